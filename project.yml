@@ -1,0 +1,104 @@
+title: "Relation extraction with spacy-rbert"
+description: >-
+  `spacy project run train` converts a corpus, trains a pipeline on it, evaluates it and makes an
+  int8 copy. To set variables, give the folder first:
+  `spacy project run train . --vars.corpus conll04`.
+
+vars:
+  # A folder in `data` with files named train.*, dev.* and test.*, in any format that `convert`
+  # reads. A missing dev or test set is a seeded tenth of the training file.
+  corpus: "starter"
+  data: "assets"
+  # A file in configs/.
+  config: "small"
+  seed: 0
+  gpu_id: -1
+  # Other file names, and the labels whose direction does not matter.
+  corpora:
+    semeval2010: {train: "TRAIN_FILE.TXT", test: "TEST_FILE_FULL.TXT"}
+    conll04: {train: "conll04_train.json", dev: "conll04_dev.json", test: "conll04_test.json"}
+    scierc: {symmetric: ["COMPARE", "CONJUNCTION"]}
+
+# Third-party copies of the benchmarks, fetched by `spacy project assets --extra`.
+assets:
+  - dest: "assets/semeval2010/TRAIN_FILE.TXT"
+    description: "SemEval-2010 Task 8 (Hendrickx et al. 2010), CC BY 3.0"
+    url: "https://raw.githubusercontent.com/sahitya0000/Relation-Classification/8eebbf2727013aaaa5ecd18b1f4732bd848e1e1c/corpus/SemEval2010_task8_training/TRAIN_FILE.TXT"
+    checksum: "00313246d2c0987371ec18478a69ebdc"
+    extra: true
+  - dest: "assets/semeval2010/TEST_FILE_FULL.TXT"
+    description: "SemEval-2010 Task 8 (Hendrickx et al. 2010), CC BY 3.0"
+    url: "https://raw.githubusercontent.com/sahitya0000/Relation-Classification/8eebbf2727013aaaa5ecd18b1f4732bd848e1e1c/corpus/SemEval2010_task8_testing_keys/TEST_FILE_FULL.TXT"
+    checksum: "992ced37aa4d4da04eba94ad29639b18"
+    extra: true
+  - dest: "assets/conll04/conll04_train.json"
+    description: "CoNLL04 (Roth and Yih 2004), JSON by Eberts and Ulges"
+    url: "https://raw.githubusercontent.com/tungnkhust/Information-Extraction/bf48e4e8dd71d08beaa04f1b523c3e5673c32440/data/conll04/conll04_train.json"
+    checksum: "131743b131daa6d558c4b6005adcd1ba"
+    extra: true
+  - dest: "assets/conll04/conll04_dev.json"
+    description: "CoNLL04 (Roth and Yih 2004), JSON by Eberts and Ulges"
+    url: "https://raw.githubusercontent.com/tungnkhust/Information-Extraction/bf48e4e8dd71d08beaa04f1b523c3e5673c32440/data/conll04/conll04_dev.json"
+    checksum: "56272cbdf45a49eb54e237c0641ba84f"
+    extra: true
+  - dest: "assets/conll04/conll04_test.json"
+    description: "CoNLL04 (Roth and Yih 2004), JSON by Eberts and Ulges"
+    url: "https://raw.githubusercontent.com/tungnkhust/Information-Extraction/bf48e4e8dd71d08beaa04f1b523c3e5673c32440/data/conll04/conll04_test.json"
+    checksum: "58097b1d8fe37c48b5f857e5fe128775"
+    extra: true
+  - dest: "assets/scierc/train.json"
+    description: "SciERC (Luan et al. 2018)"
+    url: "https://raw.githubusercontent.com/JerryHao2001/thesis-tanl/79612fe4a2cfbd5a53b928c5224b7742a7a1515d/data/scierc/train.json"
+    checksum: "67471a3d848ad85a60c6492de7baae77"
+    extra: true
+  - dest: "assets/scierc/dev.json"
+    description: "SciERC (Luan et al. 2018)"
+    url: "https://raw.githubusercontent.com/JerryHao2001/thesis-tanl/79612fe4a2cfbd5a53b928c5224b7742a7a1515d/data/scierc/dev.json"
+    checksum: "b34d508baf189b3c113ad4f229698c1d"
+    extra: true
+  - dest: "assets/scierc/test.json"
+    description: "SciERC (Luan et al. 2018)"
+    url: "https://raw.githubusercontent.com/JerryHao2001/thesis-tanl/79612fe4a2cfbd5a53b928c5224b7742a7a1515d/data/scierc/test.json"
+    checksum: "53b1604a876be450d17f8708c98e915a"
+    extra: true
+
+workflows:
+  train: ["prepare", "fit", "evaluate", "optimize"]
+
+commands:
+  - name: "prepare"
+    help: "Convert the corpus, and fit the config's pipeline and training length to it"
+    script:
+      - >-
+        python -m spacy_rbert prepare "${vars.data}/${vars.corpus}" "configs/${vars.config}.cfg"
+        "corpus/${vars.corpus}" "training/${vars.corpus}/${vars.config}/config.cfg"
+
+  - name: "fit"
+    help: "Train the pipeline"
+    script:
+      - >-
+        python -m spacy train "training/${vars.corpus}/${vars.config}/config.cfg"
+        --output "training/${vars.corpus}/${vars.config}"
+        --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
+    deps:
+      - "training/${vars.corpus}/${vars.config}/config.cfg"
+      - "corpus/${vars.corpus}/train.spacy"
+      - "corpus/${vars.corpus}/dev.spacy"
+    outputs:
+      - "training/${vars.corpus}/${vars.config}/model-best"
+
+  - name: "evaluate"
+    help: "Score the checkpoint that was best on the dev set, on the test set"
+    script:
+      - >-
+        python -m spacy_rbert evaluate "training/${vars.corpus}/${vars.config}/model-best"
+        "corpus/${vars.corpus}/test.spacy" --gpu-id ${vars.gpu_id}
+        --output "training/${vars.corpus}/${vars.config}/metrics.json"
+
+  - name: "optimize"
+    help: "Write an int8 copy for CPUs, if it scores as well on the dev set"
+    script:
+      - >-
+        python -m spacy_rbert optimize "training/${vars.corpus}/${vars.config}/model-best"
+        "training/${vars.corpus}/${vars.config}/model-int8" --overwrite
+        --dev "corpus/${vars.corpus}/dev.spacy"

@@ -1,0 +1,26 @@
+"""The `spacy-rbert` command: arguments and printing."""
+
+import sys
+
+import typer
+
+from ..errors import RbertError
+from . import data, models
+from .printing import errors
+
+app = typer.Typer(
+    help="Train and run relation extraction with spaCy.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in data.convert, data.prepare, models.evaluate, models.optimize:
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="spacy-rbert")
+    except (RbertError, OSError) as error:
+        errors.print(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,53 @@
+"""Commands that work on annotations."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..formats import convert as converting
+from ..formats.detect import READERS
+from ..recipes import prepare as preparing
+from .printing import print_account, say
+
+Format = Annotated[
+    str | None, Option(help=f"One of {', '.join(sorted(READERS))}. Default: recognise it.")
+]
+Lang = Annotated[str, Option(help="The code of the texts' language in spaCy.")]
+Negative = Annotated[
+    list[str] | None,
+    Option(help='A label that means "no relation", in place of the usual ones. Can be repeated.'),
+]
+
+
+def convert(
+    source: Annotated[Path, Argument(metavar="INPUT", help="A file or folder of annotations.")],
+    output: Annotated[Path, Argument(help="The .spacy file to write.")],
+    format: Format = None,
+    lang: Lang = "en",
+    negative: Negative = None,
+    verbose: Annotated[bool, Option("--verbose", help="List everything left out.")] = False,
+) -> None:
+    """Convert annotations to a spaCy corpus."""
+    account = converting.convert(source, output, format=format, lang=lang, negative=negative)
+    print_account(str(source), account, verbose)
+    say(f"Wrote {output}")
+
+
+def prepare(
+    source: Annotated[Path, Argument(help="A folder with train, dev and test files.")],
+    config: Annotated[Path, Argument(help="The config to start from.")],
+    corpus_dir: Annotated[Path, Argument(help="Where the .spacy files go.")],
+    config_output: Annotated[Path, Argument(help="Where the fitted config goes.")],
+    project: Annotated[Path, Option(help="The project file.")] = Path("project.yml"),
+) -> None:
+    """Convert a corpus and fit a config to it: the first step of the `train` workflow."""
+    prepared = preparing.prepare(source, config, corpus_dir, config_output, project)
+    for split, account in prepared.accounts.items():
+        print_account(f"{source}, {split}", account)
+    say()
+    for split, docs in prepared.docs.items():
+        origin = "" if split in prepared.accounts else ", held out from the training file"
+        say(f"{split}: {len(docs)} documents{origin}")
+    pipeline, steps = prepared.config["nlp"]["pipeline"], prepared.config["training"]["max_steps"]
+    say(f"Wrote {config_output}: {' and '.join(pipeline)}, for {steps} steps")

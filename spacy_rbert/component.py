@@ -1,0 +1,343 @@
+"""The `relation_rbert` pipeline component."""
+
+import random
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import srsly
+from spacy import util
+from spacy.language import Language
+from spacy.pipeline import TrainablePipe
+from spacy.tokens import Doc, Span
+from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.vocab import Vocab
+from thinc.api import Model, NumpyOps, Optimizer, set_dropout_rate, to_numpy
+
+from .candidates import Candidates, Pair, Suggester, entity_spans, has_entity_annotation
+from .errors import RbertError, require
+from .gold import match_gold
+from .labels import LabelScheme, Link
+from .model import architectures as architectures
+from .model.pieces import Floats
+from .model.shim import FORMAT_VERSION, check_version
+from .relation import Relation, has_rels, set_rels
+from .scoring import RelationScorer
+
+TYPE_DROPOUT = 0.1
+"""How often training hides an entity's type, so that the model can do without one it never saw."""
+
+_OPS = NumpyOps()
+
+
+class Prediction(NamedTuple):
+    spans: Sequence[Span]
+    pairs: Sequence[Pair]
+    probs: Floats
+    """(pairs, classes)"""
+
+
+class RelationExtractor(TrainablePipe):
+    """Finds relations between a Doc's entities and writes them to `doc._.rels`."""
+
+    def __init__(
+        self,
+        vocab: Vocab,
+        model: Model,
+        name: str,
+        *,
+        suggester: Suggester,
+        scorer: RelationScorer | None,
+        threshold: float,
+        spans_key: str | None,
+        symmetric: Sequence[str],
+        entity_map: dict[str, str],
+    ) -> None:
+        require(0 <= threshold <= 1, f"threshold is {threshold}. Set a probability from 0 to 1.")
+        self.vocab = vocab
+        self.model = model
+        self.name = name
+        self.suggester = suggester
+        self.scorer = scorer
+        # Settings come from the config alone and are not saved here, so overrides take effect.
+        self.cfg = {
+            "threshold": threshold,
+            "spans_key": spans_key,
+            "symmetric": list(symmetric),
+            "entity_map": dict(entity_map),
+        }
+        self.scheme = LabelScheme()
+        self._added_labels: set[str] = set()
+        self._warned_types: set[str] = set()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.scheme.labels or tuple(sorted(self._added_labels))
+
+    @property
+    def label_data(self) -> dict[str, Any]:
+        """What `spacy init labels` saves, and `initialize` takes as `labels`."""
+        return self.scheme.to_dict()
+
+    def add_label(self, label: str) -> int:
+        """Declare a label that `initialize` may not see. Returns 1 if it is new."""
+        require(isinstance(label, str) and label, "A label is a non-empty string.")
+        if label in self.labels:
+            return 0
+        require(not self.scheme.labels, f"Add the label {label!r} before nlp.initialize.")
+        self._added_labels.add(label)
+        return 1
+
+    def candidates(self, doc: Doc) -> Candidates:
+        """Find a Doc's entities and candidate pairs, by the same rule in training and in use."""
+        spans = named = entity_spans(doc, self.cfg["spans_key"])
+        if len(spans) < 2:
+            return Candidates(doc, spans, [0] * len(spans), [])
+        if names := self.cfg["entity_map"]:
+            named = [Span(doc, s.start, s.end, names.get(s.label_, s.label_)) for s in spans]
+        pairs = sorted({(i, j) if i < j else (j, i) for i, j in self.suggester(doc, named)})
+        require(
+            all(0 <= i < j < len(spans) for i, j in pairs),
+            "The suggester must return pairs of two different indices into its `spans`.",
+        )
+        return Candidates(doc, spans, [self._type_number(span.label_) for span in named], pairs)
+
+    def _type_number(self, label: str) -> int:
+        number = self.scheme.type_numbers.get(label, 0)
+        if not number and self.scheme.entity_types and label not in self._warned_types:
+            self._warned_types.add(label)
+            warnings.warn(
+                f"{self.name} was not trained on the entity type {label!r}, so such entities get "
+                f"the plain marker. If it means one of {list(self.scheme.entity_types)}, set "
+                f'entity_map = {{"{label}": "{self.scheme.entity_types[0]}"}} or the like.',
+                stacklevel=1,
+            )
+        return number
+
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
+        """Give the class probabilities of each Doc's candidate pairs, without changing the Docs."""
+        self._require_trained()
+        batch = [self.candidates(doc) for doc in docs]
+        probs = np.empty((0, len(self.scheme.classes)), np.float32)
+        if with_pairs := [item for item in batch if item.pairs]:
+            probs = _OPS.softmax(to_numpy(self.model.predict(with_pairs)))
+        predictions, start = [], 0
+        for item in batch:
+            end = start + len(item.pairs)
+            predictions.append(Prediction(item.spans, item.pairs, probs[start:end]))
+            start = end
+        return predictions
+
+    def set_annotations(self, docs: Iterable[Doc], scores: Iterable[Prediction]) -> None:
+        for doc, (spans, pairs, probs) in zip(docs, scores, strict=True):
+            rels = []
+            for row, link, score in self.scheme.decode(probs):
+                if score >= self.cfg["threshold"]:
+                    head, tail = pairs[row][::-1] if link.reverse else pairs[row]
+                    rels.append(Relation(spans[head], spans[tail], link.label, score))
+            set_rels(doc, rels)
+
+    def update(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | None = None,
+        losses: dict[str, float] | None = None,
+    ) -> dict[str, float]:
+        """Learn from the references' own entities. Skip those with no relation annotation."""
+        self._require_trained()
+        validate_examples(examples, "RelationExtractor.update")
+        losses = {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
+        batch = [
+            replace(item, types=[t * (random.random() >= TYPE_DROPOUT) for t in item.types])
+            for item in self._gold_candidates(examples)
+            if item.pairs
+        ]
+        if batch:
+            set_dropout_rate(self.model, drop)
+            logits, backprop = self.model.begin_update(batch)
+            loss, d_logits = self.get_loss(examples, logits)
+            backprop(d_logits)
+            losses[self.name] += loss
+            if sgd:
+                self.finish_update(sgd)
+        return losses
+
+    def get_loss(self, examples: Iterable[Example], scores: Any) -> tuple[float, Any]:
+        """Give the mean cross entropy of the references' candidate pairs, and its gradient."""
+        targets = np.stack(
+            [
+                self.scheme.target(links)
+                for item in self._gold_candidates(examples)
+                for links in match_gold(item, self.scheme.symmetric).links
+            ]
+        )
+        probs = _OPS.softmax(to_numpy(scores))
+        loss = -(targets * np.log(probs + 1e-30)).sum() / len(targets)
+        return float(loss), self.model.ops.asarray2f((probs - targets) / len(targets))
+
+    def _gold_candidates(self, examples: Iterable[Example]) -> list[Candidates]:
+        return [self.candidates(eg.reference) for eg in examples if has_rels(eg.reference)]
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: dict[str, Any] | None = None,
+    ) -> None:
+        """Learn the labels and entity types from the examples, and load the encoder."""
+        validate_get_examples(get_examples, "RelationExtractor.initialize")
+        self.scheme = LabelScheme()
+        self.scheme = LabelScheme.from_dict(labels) if labels else self._survey(get_examples())
+        self.model.attrs["n_types"] = len(self.scheme.entity_types)
+        self.model.set_dim("nO", len(self.scheme.classes), force=True)
+        self.model.initialize()
+
+    def _survey(self, examples: Iterable[Example]) -> LabelScheme:
+        labels, types = set(self._added_labels), set()
+        link_sets: set[frozenset[Link]] = set()
+        reached = missed = unannotated = 0
+        for example in examples:
+            if not has_rels(example.reference):
+                unannotated += 1
+                continue
+            item = self.candidates(example.reference)
+            gold = match_gold(item, self.cfg["symmetric"])
+            labels.update(rel.label for rel in gold.reached + gold.missed)
+            types.update(self.cfg["entity_map"].get(s.label_, s.label_) for s in item.spans)
+            link_sets.update(gold.links)
+            reached, missed = reached + len(gold.reached), missed + len(gold.missed)
+        require(
+            labels,
+            f"{self.name} found no relations in the training data. Set doc._.rels on each "
+            "reference Doc, or use `spacy-rbert convert`. Relations are lost by a DocBin without "
+            "store_user_data=True, and by a Corpus with gold_preproc, max_length or an augmenter.",
+        )
+        remedy = (
+            "Check that their arguments are in doc.ents or the `spans_key` group, and raise the "
+            "suggester's max_sentences or max_tokens. `spacy-rbert inspect` lists them."
+        )
+        require(reached or not missed, f"No gold relation is between a candidate pair. {remedy}")
+        unknown = sorted(set(self.cfg["symmetric"]) - labels)
+        require(not unknown, f"symmetric names {unknown}. Choose from the labels {sorted(labels)}.")
+        if missed:
+            util.logger.warning(
+                f"{missed} of {reached + missed} gold relations are not between a candidate pair, "
+                f"so {self.name} cannot learn them. {remedy}"
+            )
+        if unannotated and reached:
+            util.logger.warning(
+                f"{self.name} leaves out {unannotated} training documents with no relation "
+                "annotation. Set doc._.rels = [] on those that have no relations."
+            )
+        return LabelScheme.build(types - {""}, labels, self.cfg["symmetric"], link_sets)
+
+    def _require_trained(self) -> None:
+        if not self.scheme.labels:
+            raise RbertError(
+                f"{self.name} is not trained. Train it with `spacy project run train`, call "
+                'nlp.initialize(lambda: examples), or add it with source=spacy.load("model-best").'
+            )
+
+    def on_gold_entities(self, examples: Iterable[Example]) -> list[Example]:
+        """Predict relations between the references' own entities."""
+        references = [example.reference for example in examples]
+        docs = self.pipe(reference.copy() for reference in references)
+        return [Example(*pair) for pair in zip(docs, references, strict=True)]
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        """Score with gold entities as `rel_*`, and with the pipeline's own as `rel_e2e_*`."""
+        if self.scorer is None:
+            return {}
+        examples = list(examples)
+        shared = {
+            "symmetric": self.scheme.symmetric | set(self.cfg["symmetric"]),
+            "entity_map": self.cfg["entity_map"],
+        }
+        gold = self.on_gold_entities(examples)
+        scores = self.scorer(gold, prefix="rel", match_types=False, **shared)
+        if any(has_entity_annotation(eg.predicted, self.cfg["spans_key"]) for eg in examples):
+            scores |= self.scorer(examples, prefix="rel_e2e", match_types=True, **shared)
+        return scores
+
+    def _saved_labels(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **self.scheme.to_dict()}
+
+    def _load_labels(self, saved: Any) -> None:
+        check_version(saved)
+        self.scheme = LabelScheme.from_dict(saved)
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        writers: Any = {"labels": self._saved_labels, "model": self.model.to_bytes}
+        return util.to_bytes(writers, exclude)
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        readers: Any = {"labels": self._load_labels, "model": self.model.from_bytes}
+        util.from_bytes(bytes_data, readers, exclude)
+        return self
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        writers: Any = {
+            "labels.json": lambda p: srsly.write_json(p, self._saved_labels()),
+            "model": self.model.to_disk,
+        }
+        util.to_disk(path, writers, exclude)
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        readers: Any = {
+            "labels.json": lambda p: self._load_labels(srsly.read_json(p)),
+            "model": self.model.from_disk,
+        }
+        util.from_disk(path, readers, exclude)
+        return self
+
+
+@Language.factory(
+    "relation_rbert",
+    requires=["doc.ents"],
+    assigns=["doc._.rels"],
+    default_config={
+        "model": {"@architectures": "spacy_rbert.RBert.v1"},
+        "suggester": {"@misc": "spacy_rbert.PairSuggester.v1"},
+        "scorer": {"@scorers": "spacy_rbert.RelationScorer.v1"},
+        "threshold": 0.0,
+        "spans_key": None,
+        "symmetric": [],
+        "entity_map": {},
+    },
+    default_score_weights={
+        "rel_micro_p": 0.0,
+        "rel_micro_r": 0.0,
+        "rel_micro_f": 1.0,
+        "rel_macro_f": 0.0,
+        "rel_per_type": None,
+    },
+)
+def make_relation_extractor(
+    nlp: Language,
+    name: str,
+    model: Model,
+    suggester: Callable,
+    scorer: Callable | None,
+    threshold: float,
+    spans_key: str | None,
+    symmetric: list[str],
+    entity_map: dict[str, str],
+) -> RelationExtractor:
+    return RelationExtractor(
+        nlp.vocab,
+        model,
+        name,
+        suggester=suggester,
+        scorer=scorer,
+        threshold=threshold,
+        spans_key=spans_key,
+        symmetric=symmetric,
+        entity_map=entity_map,
+    )

@@ -1,0 +1,1 @@
+"""Word pieces and tensors: from candidate pairs to class scores."""

@@ -1,0 +1,30 @@
+"""Fetching and saving a Hugging Face encoder, through spacy-transformers."""
+
+from spacy_transformers.data_classes import HFObjects
+from spacy_transformers.layers.hf_shim import HFShim
+from spacy_transformers.layers.transformer_model import huggingface_from_pretrained
+from transformers.initialization import no_init_weights
+
+from ..errors import RbertError
+
+
+def fetch_encoder(name: str, transformer_config: dict[str, object]) -> HFObjects:
+    """Load a pretrained encoder and its tokenizer, by Hub name or from a folder."""
+    try:
+        return huggingface_from_pretrained(name, {}, {**transformer_config, "dtype": "float32"})
+    except (OSError, ValueError, TypeError) as error:
+        raise RbertError(
+            f"Cannot load the encoder {name!r}. Set the model's `name` to a model on the Hugging "
+            f"Face Hub, or to a folder with its config, weights and tokenizer files. ({error})"
+        ) from error
+
+
+def encoder_to_bytes(encoder: HFObjects) -> bytes:
+    """Pack the config, the tokenizer files and the weights, which are safetensors."""
+    return HFShim(encoder, grad_scaler_config={}).to_bytes()
+
+
+def encoder_from_bytes(data: bytes) -> HFObjects:
+    shim = HFShim(HFObjects(None, None, None), grad_scaler_config={})
+    with no_init_weights():
+        return shim.from_bytes(data)._hfmodel

@@ -1,0 +1,33 @@
+"""The PyTorch module that both runtimes run: marked pieces, encoder, pooling, head."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class Network(nn.Module):
+    def __init__(self, transformer: Any, head: nn.Module, n_features: int) -> None:
+        super().__init__()
+        self.transformer = transformer
+        width = transformer.get_input_embeddings().embedding_dim
+        self.marks = nn.Parameter(torch.randn(n_features, width) * 0.02)
+        self.head = head
+
+    def forward(
+        self, ids: Tensor, features: Tensor, ranges: Tensor, mask: Tensor | None = None
+    ) -> Tensor:
+        """Run a batch of windows, padded on the right.
+
+        ids, mask: (windows, length). No mask means no padding.
+        features: (windows, length, n_features)
+        ranges: (rows, k, 2). Window i's positions are offset by i * (length + 1).
+        RETURNS: (rows, n_out)
+        """
+        embedded = self.transformer.get_input_embeddings()(ids) + features @ self.marks
+        states = self.transformer(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
+        # With running sums, a mean costs the same whatever its range. An empty range gives zeros.
+        sums = nn.functional.pad(states, (0, 0, 1, 0)).cumsum(dim=1).flatten(0, 1)
+        starts, ends = ranges.unbind(-1)
+        totals = nn.functional.embedding(ends, sums) - nn.functional.embedding(starts, sums)
+        return self.head(totals / (ends - starts).clamp(min=1).unsqueeze(-1))

@@ -1,0 +1,29 @@
+"""Loading a user's pipeline, and finding our component in it."""
+
+from pathlib import Path
+
+import spacy
+from spacy.language import Language
+
+from .component import RelationExtractor
+from .errors import RbertError
+
+
+def load_pipeline(name: str | Path) -> Language:
+    try:
+        return spacy.load(name)
+    except OSError as error:
+        raise RbertError(
+            f"Cannot load the pipeline {name}. Give an installed package, or a folder such as "
+            f"training/starter/small/model-best. ({error})"
+        ) from None
+
+
+def find_extractor(nlp: Language) -> RelationExtractor:
+    for _, pipe in nlp.pipeline:
+        if isinstance(pipe, RelationExtractor):
+            return pipe
+    raise RbertError(
+        f"The pipeline {nlp.pipe_names} has no relation_rbert component. "
+        "Train one with `spacy project run train`."
+    )
