@@ -13,6 +13,10 @@ vars:
   config: "small"
   seed: 0
   gpu_id: -1
+  # What `package` packs (model-best or model-int8), and its name after the language code.
+  model: "model-best"
+  package_name: "relations"
+  package_version: "0.1.0"
   # Other file names, and the labels whose direction does not matter.
   corpora:
     semeval2010: {train: "TRAIN_FILE.TXT", test: "TEST_FILE_FULL.TXT"}
@@ -62,6 +66,8 @@ assets:
     checksum: "53b1604a876be450d17f8708c98e915a"
     extra: true
 
+directories: ["packages"]
+
 workflows:
   train: ["prepare", "fit", "evaluate", "optimize"]
 
@@ -94,11 +100,26 @@ commands:
         python -m spacy_rbert evaluate "training/${vars.corpus}/${vars.config}/model-best"
         "corpus/${vars.corpus}/test.spacy" --gpu-id ${vars.gpu_id}
         --output "training/${vars.corpus}/${vars.config}/metrics.json"
+        --html "training/${vars.corpus}/${vars.config}/report.html"
 
   - name: "optimize"
     help: "Write an int8 copy for CPUs, if it scores as well on the dev set"
     script:
       - >-
         python -m spacy_rbert optimize "training/${vars.corpus}/${vars.config}/model-best"
-        "training/${vars.corpus}/${vars.config}/model-int8" --overwrite
+        "training/${vars.corpus}/${vars.config}/model-int8" --overwrite --optional
         --dev "corpus/${vars.corpus}/dev.spacy"
+
+  - name: "inspect"
+    help: "Show what is in the prepared corpus, and what would hurt training"
+    script:
+      - >-
+        python -m spacy_rbert inspect "corpus/${vars.corpus}"
+        --config "training/${vars.corpus}/${vars.config}/config.cfg"
+
+  - name: "package"
+    help: "Build an installable wheel of the trained pipeline in packages/"
+    script:
+      - >-
+        python -m spacy package "training/${vars.corpus}/${vars.config}/${vars.model}" packages
+        --name "${vars.package_name}" --version "${vars.package_version}" --build wheel --force

@@ -3,7 +3,25 @@
 from . import training as training
 from .component import RelationExtractor
 from .errors import RbertError
+from .formats.convert import convert, read_annotations
+from .recipes.init import init
+from .recipes.optimize import optimize
 from .relation import Relation
+from .reports.evaluation import evaluate
+from .reports.inspection import inspect
+from .reports.render import render
 from .scoring import score_relations
 
-__all__ = ["RbertError", "Relation", "RelationExtractor", "score_relations"]
+__all__ = [
+    "RbertError",
+    "Relation",
+    "RelationExtractor",
+    "convert",
+    "evaluate",
+    "init",
+    "inspect",
+    "optimize",
+    "read_annotations",
+    "render",
+    "score_relations",
+]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from spacy.tokens import Doc, Span
 from spacy.util import registry
 
 from .errors import require
-from .sentences import sentence_starts
+from .sentences import sentence_numbers
 
 Pair = tuple[int, int]
 
@@ -27,10 +28,24 @@ class Candidates:
 
     doc: Doc
     spans: Sequence[Span]
+    named: Sequence[Span]
+    """The same spans, with the labels that `entity_map` gives them."""
     types: Sequence[int]
     """For each span, its entity type's number from 1, or 0 for an unknown type."""
     pairs: Sequence[Pair]
     """Indices into `spans`, the lower first."""
+
+    @cached_property
+    def sentence_of(self) -> list[int]:
+        return sentence_numbers(self.doc)
+
+    @cached_property
+    def _indices(self) -> dict[Pair, int]:
+        return {(span.start_char, span.end_char): i for i, span in enumerate(self.spans)}
+
+    def index(self, span: Span) -> int:
+        """Find the entity with a span's character offsets. Returns -1 if there is none."""
+        return self._indices.get((span.start_char, span.end_char), -1)
 
 
 def entity_spans(doc: Doc, spans_key: str | None) -> list[Span]:
@@ -67,7 +82,7 @@ class PairSuggester:
     types: frozenset[frozenset[str]] | None
 
     def __call__(self, doc: Doc, spans: Sequence[Span]) -> list[Pair]:
-        sentence_of = sentence_starts(doc).cumsum().tolist()
+        sentence_of = sentence_numbers(doc)
         pairs = []
         for i, first in enumerate(spans):
             for j in range(i + 1, len(spans)):
@@ -78,8 +93,30 @@ class PairSuggester:
                     pairs.append((i, j))
         return pairs
 
+    def objections(self, first: Span, second: Span, sentence_of: Sequence[int]) -> list[str]:
+        """Say which settings keep a pair out, and what they would have to be."""
+        sentences, tokens = distance(first, second, sentence_of)
+        needs = [
+            (sentences > self.max_sentences, f"max_sentences = {sentences}"),
+            (tokens > self.max_tokens, f"max_tokens = {tokens}"),
+            (not self._allows(first, second), f'["{first.label_}", "{second.label_}"] in types'),
+        ]
+        return [setting for needed, setting in needs if needed]
+
     def _allows(self, first: Span, second: Span) -> bool:
         return self.types is None or frozenset((first.label_, second.label_)) in self.types
+
+
+def why_no_candidate(item: Candidates, suggester: Suggester, i: int, j: int) -> str:
+    """Give the reason that two of a Doc's entities, by index, are not a candidate pair."""
+    if min(i, j) < 0:
+        return "an argument is not in doc.ents or the spans_key group"
+    if i == j:
+        return "both arguments are the same span"
+    if not isinstance(suggester, PairSuggester):
+        return "the suggester leaves it out"
+    first, second = item.named[min(i, j)], item.named[max(i, j)]
+    return "needs " + " and ".join(suggester.objections(first, second, item.sentence_of))
 
 
 @registry.misc("spacy_rbert.PairSuggester.v1")

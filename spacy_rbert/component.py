@@ -16,16 +16,19 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
 from thinc.api import Model, NumpyOps, Optimizer, set_dropout_rate, to_numpy
+from wasabi import msg
 
 from .candidates import Candidates, Pair, Suggester, entity_spans, has_entity_annotation
 from .errors import RbertError, require
+from .explain import Explanation, explain_pairs
 from .gold import match_gold
-from .labels import LabelScheme, Link
+from .labels import LabelScheme
 from .model import architectures as architectures
 from .model.pieces import Floats
 from .model.shim import FORMAT_VERSION, check_version
-from .relation import Relation, has_rels, set_rels
+from .relation import has_rels, set_rels
 from .scoring import RelationScorer
+from .survey import Survey
 
 TYPE_DROPOUT = 0.1
 """How often training hides an entity's type, so that the model can do without one it never saw."""
@@ -78,6 +81,11 @@ class RelationExtractor(TrainablePipe):
         return self.scheme.labels or tuple(sorted(self._added_labels))
 
     @property
+    def symmetric(self) -> frozenset[str]:
+        """The labels whose direction does not matter."""
+        return self.scheme.symmetric.union(self.cfg["symmetric"])
+
+    @property
     def label_data(self) -> dict[str, Any]:
         """What `spacy init labels` saves, and `initialize` takes as `labels`."""
         return self.scheme.to_dict()
@@ -94,16 +102,16 @@ class RelationExtractor(TrainablePipe):
     def candidates(self, doc: Doc) -> Candidates:
         """Find a Doc's entities and candidate pairs, by the same rule in training and in use."""
         spans = named = entity_spans(doc, self.cfg["spans_key"])
-        if len(spans) < 2:
-            return Candidates(doc, spans, [0] * len(spans), [])
         if names := self.cfg["entity_map"]:
             named = [Span(doc, s.start, s.end, names.get(s.label_, s.label_)) for s in spans]
-        pairs = sorted({(i, j) if i < j else (j, i) for i, j in self.suggester(doc, named)})
+        suggested = self.suggester(doc, named) if len(spans) > 1 else ()
+        pairs = sorted({(i, j) if i < j else (j, i) for i, j in suggested})
         require(
             all(0 <= i < j < len(spans) for i, j in pairs),
             "The suggester must return pairs of two different indices into its `spans`.",
         )
-        return Candidates(doc, spans, [self._type_number(span.label_) for span in named], pairs)
+        types = [self._type_number(span.label_) for span in named] if pairs else []
+        return Candidates(doc, spans, named, types, pairs)
 
     def _type_number(self, label: str) -> int:
         number = self.scheme.type_numbers.get(label, 0)
@@ -112,7 +120,7 @@ class RelationExtractor(TrainablePipe):
             warnings.warn(
                 f"{self.name} was not trained on the entity type {label!r}, so such entities get "
                 f"the plain marker. If it means one of {list(self.scheme.entity_types)}, set "
-                f'entity_map = {{"{label}": "{self.scheme.entity_types[0]}"}} or the like.',
+                f'entity_map = {{"{label}": "THAT_TYPE"}}.',
                 stacklevel=1,
             )
         return number
@@ -136,8 +144,8 @@ class RelationExtractor(TrainablePipe):
             rels = []
             for row, link, score in self.scheme.decode(probs):
                 if score >= self.cfg["threshold"]:
-                    head, tail = pairs[row][::-1] if link.reverse else pairs[row]
-                    rels.append(Relation(spans[head], spans[tail], link.label, score))
+                    first, second = pairs[row]
+                    rels.append(link.between(spans[first], spans[second], score))
             set_rels(doc, rels)
 
     def update(
@@ -194,49 +202,31 @@ class RelationExtractor(TrainablePipe):
         """Learn the labels and entity types from the examples, and load the encoder."""
         validate_get_examples(get_examples, "RelationExtractor.initialize")
         self.scheme = LabelScheme()
-        self.scheme = LabelScheme.from_dict(labels) if labels else self._survey(get_examples())
+        if labels:
+            self.scheme = LabelScheme.from_dict(labels)
+        else:
+            survey = self.survey(example.reference for example in get_examples())
+            self.scheme = survey.scheme(self._added_labels, self.cfg["symmetric"])
+            for line in survey.coverage():
+                msg.info(f"{self.name}: {line}")
         self.model.attrs["n_types"] = len(self.scheme.entity_types)
         self.model.set_dim("nO", len(self.scheme.classes), force=True)
         self.model.initialize()
 
-    def _survey(self, examples: Iterable[Example]) -> LabelScheme:
-        labels, types = set(self._added_labels), set()
-        link_sets: set[frozenset[Link]] = set()
-        reached = missed = unannotated = 0
-        for example in examples:
-            if not has_rels(example.reference):
-                unannotated += 1
-                continue
-            item = self.candidates(example.reference)
-            gold = match_gold(item, self.cfg["symmetric"])
-            labels.update(rel.label for rel in gold.reached + gold.missed)
-            types.update(self.cfg["entity_map"].get(s.label_, s.label_) for s in item.spans)
-            link_sets.update(gold.links)
-            reached, missed = reached + len(gold.reached), missed + len(gold.missed)
-        require(
-            labels,
-            f"{self.name} found no relations in the training data. Set doc._.rels on each "
-            "reference Doc, or use `spacy-rbert convert`. Relations are lost by a DocBin without "
-            "store_user_data=True, and by a Corpus with gold_preproc, max_length or an augmenter.",
+    def survey(self, docs: Iterable[Doc]) -> Survey:
+        """Count what training would get from gold Docs, under this component's settings."""
+        survey = Survey()
+        for doc in docs:
+            survey.add(self.candidates(doc), self.suggester, self.cfg["symmetric"])
+        return survey
+
+    def explain(self, doc: Doc) -> list[Explanation]:
+        """List every pair of a Doc's entities with its scores, or why it is not a candidate."""
+        self._require_trained()
+        item = self.candidates(doc)
+        return explain_pairs(
+            item, lambda: self.predict([doc])[0].probs, self.scheme, self.suggester
         )
-        remedy = (
-            "Check that their arguments are in doc.ents or the `spans_key` group, and raise the "
-            "suggester's max_sentences or max_tokens. `spacy-rbert inspect` lists them."
-        )
-        require(reached or not missed, f"No gold relation is between a candidate pair. {remedy}")
-        unknown = sorted(set(self.cfg["symmetric"]) - labels)
-        require(not unknown, f"symmetric names {unknown}. Choose from the labels {sorted(labels)}.")
-        if missed:
-            util.logger.warning(
-                f"{missed} of {reached + missed} gold relations are not between a candidate pair, "
-                f"so {self.name} cannot learn them. {remedy}"
-            )
-        if unannotated and reached:
-            util.logger.warning(
-                f"{self.name} leaves out {unannotated} training documents with no relation "
-                "annotation. Set doc._.rels = [] on those that have no relations."
-            )
-        return LabelScheme.build(types - {""}, labels, self.cfg["symmetric"], link_sets)
 
     def _require_trained(self) -> None:
         if not self.scheme.labels:
@@ -256,11 +246,8 @@ class RelationExtractor(TrainablePipe):
         if self.scorer is None:
             return {}
         examples = list(examples)
-        shared = {
-            "symmetric": self.scheme.symmetric | set(self.cfg["symmetric"]),
-            "entity_map": self.cfg["entity_map"],
-        }
-        gold = self.on_gold_entities(examples)
+        shared = {"symmetric": self.symmetric, "entity_map": self.cfg["entity_map"]}
+        gold = kwargs.get("on_gold_entities") or self.on_gold_entities(examples)
         scores = self.scorer(gold, prefix="rel", match_types=False, **shared)
         if any(has_entity_annotation(eg.predicted, self.cfg["spans_key"]) for eg in examples):
             scores |= self.scorer(examples, prefix="rel_e2e", match_types=True, **shared)

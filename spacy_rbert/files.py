@@ -1,6 +1,7 @@
 """Reading text files, and writing outputs whole or not at all."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,23 @@ def read_text(path: Path) -> str:
         raise RbertError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
 
 
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield the number and stripped text of each line that is not blank."""
+    lines = enumerate(re.split(r"\r\n?|\n", read_text(path)), 1)
+    return ((number, line.strip()) for number, line in lines if line.strip())
+
+
+def files_in(source: Path) -> list[Path]:
+    """List a folder's files at any depth, without hidden ones. A file stands for itself."""
+    if not source.is_dir():
+        return [source]
+    return sorted(
+        path
+        for path in source.rglob("*")
+        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(source).parts)
+    )
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Give a place to write a file or folder, and move it to `path` if the block succeeds."""
@@ -29,3 +47,8 @@ def staged(path: Path) -> Iterator[Path]:
         if draft.is_dir() and path.is_dir():
             os.replace(path, Path(folder, "old"))
         os.replace(draft, path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with staged(path) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -18,12 +18,11 @@ class Gold(NamedTuple):
 
 
 def match_gold(candidates: Candidates, symmetric: Collection[str]) -> Gold:
-    index_of = {(span.start, span.end): i for i, span in enumerate(candidates.spans)}
     pairs = set(candidates.pairs)
     links = defaultdict(set)
     reached, missed = [], []
     for rel in get_rels(candidates.doc):
-        head, tail = (index_of.get((span.start, span.end), -1) for span in (rel.head, rel.tail))
+        head, tail = candidates.index(rel.head), candidates.index(rel.tail)
         pair = min(head, tail), max(head, tail)
         if pair in pairs:
             links[pair].add(Link(rel.label, head > tail and rel.label not in symmetric))

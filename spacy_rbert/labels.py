@@ -12,8 +12,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from spacy.tokens import Span
 
 from .errors import require
+from .relation import Relation
 
 
 class Link(NamedTuple):
@@ -22,6 +24,10 @@ class Link(NamedTuple):
     label: str
     reverse: bool
     """Whether the later entity is the head."""
+
+    def between(self, first: Span, second: Span, score: float) -> Relation:
+        head, tail = (second, first) if self.reverse else (first, second)
+        return Relation(head, tail, self.label, score)
 
 
 @dataclass(frozen=True)

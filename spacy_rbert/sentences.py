@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.attrs import SENT_START
 from spacy.pipeline import Sentencizer
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 
+CONTEXT = 100
 _SENTENCIZER = Sentencizer()
 
 
@@ -17,3 +18,18 @@ def sentence_starts(doc: Doc) -> NDArray[np.bool_]:
     if not known[1:].all():
         starts |= (known == 0) & _SENTENCIZER.predict([doc])[0]
     return starts
+
+
+def sentence_numbers(doc: Doc) -> list[int]:
+    """Give each token's sentence, counting from 0."""
+    return (sentence_starts(doc).cumsum() - 1).tolist()
+
+
+def sentence_around(first: Span, second: Span) -> Span:
+    """Give the sentences that hold two spans, with no more than `CONTEXT` tokens on each side."""
+    doc = first.doc
+    low, high = min(first.start, second.start), max(first.end, second.end)
+    starts = sentence_starts(doc).nonzero()[0]
+    start = starts[starts.searchsorted(low, side="right") - 1]
+    end = starts[starts >= high].min(initial=len(doc))
+    return doc[max(start, low - CONTEXT) : min(end, high + CONTEXT)]

@@ -7,8 +7,10 @@ from typer import Argument, Option
 
 from ..formats import convert as converting
 from ..formats.detect import READERS
+from ..recipes import init as initializing
 from ..recipes import prepare as preparing
-from .printing import print_account, say
+from ..reports import inspection
+from .printing import print_account, print_table, say
 
 Format = Annotated[
     str | None, Option(help=f"One of {', '.join(sorted(READERS))}. Default: recognise it.")
@@ -32,6 +34,45 @@ def convert(
     account = converting.convert(source, output, format=format, lang=lang, negative=negative)
     print_account(str(source), account, verbose)
     say(f"Wrote {output}")
+
+
+def inspect(
+    corpus: Annotated[
+        Path, Argument(help="A .spacy corpus, a folder with train and dev files, or an export.")
+    ],
+    dev: Annotated[Path | None, Option(help="A dev set to look for shared texts in.")] = None,
+    config: Annotated[Path | None, Option(help="A training config with the settings.")] = None,
+    lang: Lang = "en",
+) -> None:
+    """Show what is in a corpus, and what would hurt training."""
+    result = inspection.inspect(corpus, dev=dev, config=config, lang=lang)
+    for table in result.tables():
+        print_table(table)
+    say()
+    for finding in result.findings() or ["Nothing here should hurt training."]:
+        say(f"* {finding}")
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The project's folder.")],
+    data: Annotated[
+        Path | None, Option(help="A file or folder of annotations. Default: the starter corpus.")
+    ] = None,
+    format: Format = None,
+    lang: Lang = "en",
+    negative: Negative = None,
+    seed: Annotated[int, Option(help="The seed of the split.")] = 0,
+) -> None:
+    """Write a spaCy project that is ready to train."""
+    project = initializing.init(
+        folder, data, format=format, lang=lang, negative=negative, seed=seed
+    )
+    if project.account:
+        print_account(str(data), project.account)
+        say()
+        say("Documents: " + ", ".join(f"{k} {len(docs)}" for k, docs in project.splits.items()))
+        say("Settings: " + ", ".join(f"{k} = {value}" for k, value in project.settings.items()))
+    say(f"Wrote the project. To train it, run `spacy project run train` in {folder}")
 
 
 def prepare(

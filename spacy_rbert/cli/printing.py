@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
 
-from rich import box
+import rich.box
+import rich.table
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
 
 from ..candidates import OVERLAPPING_KEY
 from ..formats.account import Account
+from ..reports.table import Table, cell
 
 SHOWN = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
@@ -27,29 +27,38 @@ def say(line: str = "") -> None:
     output.print(visible(line))
 
 
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Print a table, with floats as percentages."""
-    rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for i, name in enumerate(header):
-        numeric = bool(rows) and isinstance(rows[0][i], int | float)
-        table.add_column(visible(name), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(f"{100 * x:.2f}" if isinstance(x, float) else visible(x) for x in row))
-    output.print(f"\n{visible(title)}", style="bold")
-    output.print(table, soft_wrap=False)
+def print_table(table: Table) -> None:
+    shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for i, name in enumerate(table.header):
+        numeric = bool(table.rows) and isinstance(table.rows[0][i], int | float)
+        shown.add_column(visible(name), justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        shown.add_row(*(visible(cell(value)) for value in row))
+    output.print(f"\n{visible(table.title)}", style="bold")
+    output.print(shown, soft_wrap=False)
+
+
+def print_matrix(table: Table) -> None:
+    """Print a confusion matrix with its labels' numbers as the column names, so that it fits."""
+    numbers = {row[0]: str(number) for number, row in enumerate(table.rows[:-1], 1)}
+    rows = [[f"{numbers.get(row[0], ''):>2} {row[0]}", *row[1:]] for row in table.rows]
+    rows = [[value or "." for value in row] for row in rows]
+    header = [numbers.get(name, name) for name in table.header]
+    widths = [max(cell_len(visible(row[i])) for row in [header, *rows]) for i in range(len(header))]
+    output.print(f"\n{visible(table.title)}", style="bold")
+    for name, *counts in header, *rows:
+        cells = (f"{count:>{width}}" for count, width in zip(counts, widths[1:], strict=True))
+        say(" ".join([set_cell_size(visible(name), widths[0]), *cells]))
 
 
 def print_account(title: str, account: Account, everything: bool = False) -> None:
-    tallies = {"Records": account.records, "Entities": account.entities}
-    print_table(
-        f"{title} ({', '.join(sorted(account.formats))})",
-        ["", "Read", "Kept", "Merged as duplicates", "No relation", "Left out"],
-        [
-            [name, t.read, t.kept, t.merged, t.negative, t.left_out]
-            for name, t in (tallies | {"Relations": account.relations}).items()
-        ],
-    )
+    tallies = account.records, account.entities, account.relations
+    rows = [
+        [name, tally.read, tally.kept, tally.merged, tally.negative, tally.left_out]
+        for name, tally in zip(("Records", "Entities", "Relations"), tallies, strict=True)
+    ]
+    header = ["", "Read", "Kept", "Merged as duplicates", "No relation", "Left out"]
+    print_table(Table(f"{title} ({', '.join(sorted(account.formats))})", header, rows))
     if account.negative_labels:
         labels = ", ".join(f"{label} ({n})" for label, n in account.negative_labels.most_common())
         say(f'Read as "no relation": {labels}')

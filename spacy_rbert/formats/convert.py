@@ -64,7 +64,9 @@ def read_annotations(
                 first.mentions += record.mentions
                 first.edges += record.edges
     if not records:
-        why = f" {account.remarks[0].place}: {account.remarks[0].reason}." if account.remarks else ""
+        why = (
+            f" {account.remarks[0].place}: {account.remarks[0].reason}." if account.remarks else ""
+        )
         raise RbertError(f"{source} holds no usable records.{why} Export the annotations again.")
     docs = []
     for record in records.values():
@@ -111,6 +113,8 @@ def _usable(records: Iterable[Record], account: Account) -> Iterable[Record]:
 
 def _drop_negatives(record: Record, negative: Collection[str] | None, account: Account) -> None:
     usual = _NEGATIVE if record.all_entities else _NEGATIVE_FOR_PAIRS
+    if record.literal_labels:
+        usual = set()
     edges, record.edges = record.edges, []
     for edge in edges:
         plain = re.sub(r"[\W_]", "", edge.label.lower())

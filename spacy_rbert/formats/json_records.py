@@ -47,6 +47,7 @@ class JsonFormat(Part):
     """One record of a JSON format."""
 
     name: ClassVar[str]
+    repeats: ClassVar[bool] = False
 
     @classmethod
     def fits(cls, value: dict[str, Any]) -> bool:

@@ -10,6 +10,8 @@ from .record import Edge, Mention, Record
 
 Reading = Callable[[Mention], Mention]
 
+INCLUSIVE = "end offsets are inclusive"
+
 # Each unit: what it counts differently from Python, and by how much.
 _UNITS = {
     "offsets count CRLF as one character": (re.compile("\r\n"), -1),
@@ -39,10 +41,12 @@ def settle_offsets(record: Record) -> None:
         if not found.strip():
             record.leave_out("entity", "the span holds no text", f"at {moved.start}")
             continue
-        if moved.gaps:
+        if moved.parts:
             record.note_change("entity", "a discontinuous span now covers its gaps", found)
         start = moved.start + len(found) - len(found.lstrip())
-        settled[mention] = Mention(start, start + len(found.strip()), moved.label, None, moved.kb_id)
+        settled[mention] = Mention(
+            start, start + len(found.strip()), moved.label, None, moved.kb_id
+        )
     record.mentions = [settled[mention] for mention in record.mentions if mention in settled]
     edges, record.edges = record.edges, []
     for head, tail, label in edges:
@@ -82,15 +86,15 @@ def _other_readings(text: str, quoted: bool) -> Iterator[tuple[str, Reading]]:
             yield reason, partial(_shift, places, extra)
     if quoted:
         yield "offsets count a byte order mark", partial(_shift, [0], 1)
-        yield "end offsets are inclusive", lambda mention: mention._replace(end=mention.end + 1)
+        yield INCLUSIVE, lambda mention: mention._replace(end=mention.end + 1)
 
 
 def _shift(places: list[int], extra: int, mention: Mention) -> Mention:
-    start, end, *gaps = (
+    start, end, *parts = (
         offset - extra * bisect_left(places, offset)
-        for offset in (mention.start, mention.end, *mention.gaps)
+        for offset in (mention.start, mention.end, *mention.parts)
     )
-    return mention._replace(start=start, end=end, gaps=tuple(gaps))
+    return mention._replace(start=start, end=end, parts=tuple(parts))
 
 
 def _fits(text: str, mention: Mention) -> bool:
@@ -102,8 +106,14 @@ def _fits(text: str, mention: Mention) -> bool:
         edges = (text[max(0, offset - 1) : offset + 1] for offset in (start, end))
         inside_word = any(len(edge) == 2 and edge.isalnum() for edge in edges)
         return not (inside_word or text[start].isspace() or text[end - 1].isspace())
-    offsets = start, *mention.gaps, end
+    offsets = mention.parts or (start, end)
     found = "".join(text[a:b] for a, b in zip(offsets[::2], offsets[1::2], strict=True))
-    # Tools rewrite the white space in a quote, and Label Studio escapes its line breaks.
-    quotes = mention.quote, mention.quote.replace("\\n", "")
-    return any("".join(found.split()) == "".join(quote.split()) for quote in quotes)
+    return same_text(found, mention.quote)
+
+
+def same_text(found: str, quote: str) -> bool:
+    """Compare text with a quote of it, in which a tool may have changed case or white space."""
+    if found == quote:
+        return True
+    quotes = quote, quote.replace("\\n", "")  # Label Studio escapes line breaks.
+    return "".join(found.casefold().split()) in ("".join(q.casefold().split()) for q in quotes)

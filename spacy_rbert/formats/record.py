@@ -20,8 +20,8 @@ class Mention(NamedTuple):
     quote: str | None = None
     """The text that the file says is at these offsets."""
     kb_id: str = ""
-    gaps: tuple[int, ...] = ()
-    """The inner offsets of a discontinuous span."""
+    parts: tuple[int, ...] = ()
+    """The starts and ends of a discontinuous span's parts, in the order that it quotes them."""
 
 
 class Edge(NamedTuple):
@@ -53,6 +53,8 @@ class Record:
     """Character offsets, if the format has tokens."""
     sentences: list[int] | None = None
     """The character offsets at which sentences start, if the format says."""
+    literal_labels: bool = False
+    """True where no label can mean "no relation"."""
     unusable: str | None = None
     """Why the whole record is left out."""
     remarks: list[Remark] = field(default_factory=list)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import require
-from ..files import read_text
+from ..files import read_lines
 from .record import Record
 from .tags import tagged_record
 
@@ -13,11 +13,7 @@ SENTENCE = re.compile(r'\d+\s+"(.*)"')
 
 
 def read_semeval(path: Path) -> Iterator[Record]:
-    lines = (
-        (number, line.strip())
-        for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1)
-        if line.strip() and not line.lstrip().lower().startswith("comment:")
-    )
+    lines = (item for item in read_lines(path) if not item[1].lower().startswith("comment:"))
     for number, line in lines:
         place = f"{path}, line {number}"
         sentence = SENTENCE.fullmatch(line)

@@ -1,7 +1,9 @@
-"""PyTorch layers from pooled encoder states (rows, k, width) to outputs (rows, n_out)."""
+"""PyTorch layers from encoder states and ranges of them (see `pooling`) to (rows, n_out)."""
 
 import torch
 from torch import Tensor, nn
+
+from .pooling import maxima, means
 
 
 class RBertHead(nn.Module):
@@ -14,8 +16,8 @@ class RBertHead(nn.Module):
         self.entity = nn.Linear(width, width) if entity_vectors else None
         self.output = nn.Linear(width * (3 if entity_vectors else 1), n_out)
 
-    def forward(self, pooled: Tensor) -> Tensor:
-        pooled = self.dropout(pooled.tanh())
+    def forward(self, states: Tensor, ranges: Tensor) -> Tensor:
+        pooled = self.dropout(means(states, ranges).tanh())
         hidden = self.context(pooled[:, 0])
         if self.entity is not None:
             hidden = torch.cat([hidden, self.entity(pooled[:, 1:]).flatten(1)], dim=1)
@@ -23,7 +25,7 @@ class RBertHead(nn.Module):
 
 
 class SinglePassHead(nn.Module):
-    """Reads the text between two entities and the entities.
+    """Reads the maximum of the states between two entities, and each entity's mean.
 
     The encoder was not told which pair is meant, and a sum of the three inputs could not tell
     which entity goes with which. The entities' product and a hidden layer can.
@@ -37,10 +39,10 @@ class SinglePassHead(nn.Module):
         self.hidden = nn.Linear(4 * width, width)
         self.output = nn.Linear(width, n_out)
 
-    def forward(self, pooled: Tensor) -> Tensor:
-        pooled = self.dropout(pooled.tanh())
-        first, second = self.entity(pooled[:, 1:]).unbind(1)
-        joined = torch.cat([self.context(pooled[:, 0]), first, second, first * second], dim=1)
+    def forward(self, states: Tensor, ranges: Tensor) -> Tensor:
+        context = self.context(self.dropout(maxima(states, ranges[:, 0]).tanh()))
+        first, second = self.entity(self.dropout(means(states, ranges[:, 1:]).tanh())).unbind(1)
+        joined = torch.cat([context, first, second, first * second], dim=1)
         hidden = nn.functional.gelu(self.hidden(self.dropout(joined)))
         return self.output(self.dropout(hidden))
 
@@ -53,5 +55,5 @@ class TokenHead(nn.Module):
         self.dropout = nn.Dropout(0.0)
         self.output = nn.Linear(width, n_out)
 
-    def forward(self, pooled: Tensor) -> Tensor:
-        return self.output(self.dropout(pooled[:, 0]))
+    def forward(self, states: Tensor, ranges: Tensor) -> Tensor:
+        return self.output(self.dropout(means(states, ranges[:, 0])))

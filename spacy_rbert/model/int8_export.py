@@ -89,7 +89,9 @@ class Int8Linear(nn.Module):
         super().__init__()
         smoothing = peaks.clamp(min=1e-2).sqrt()
         weight = linear.weight * smoothing
-        neighbours = nn.functional.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2)).sum(2)
+        neighbours = (
+            nn.functional.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2)).sum(2)
+        )
         scale = torch.cat([weight, neighbours], dim=1).abs().amax(1).clamp(min=1e-12) / 127
         self.evener = nn.Buffer(1 / smoothing)
         self.weight = nn.Buffer((weight.T / scale).round().to(torch.int8).contiguous())

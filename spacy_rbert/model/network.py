@@ -1,4 +1,4 @@
-"""The PyTorch module that both runtimes run: marked pieces, encoder, pooling, head."""
+"""The PyTorch module that both runtimes run: marked pieces, encoder, head."""
 
 from typing import Any
 
@@ -26,8 +26,4 @@ class Network(nn.Module):
         """
         embedded = self.transformer.get_input_embeddings()(ids) + features @ self.marks
         states = self.transformer(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
-        # With running sums, a mean costs the same whatever its range. An empty range gives zeros.
-        sums = nn.functional.pad(states, (0, 0, 1, 0)).cumsum(dim=1).flatten(0, 1)
-        starts, ends = ranges.unbind(-1)
-        totals = nn.functional.embedding(ends, sums) - nn.functional.embedding(starts, sums)
-        return self.head(totals / (ends - starts).clamp(min=1).unsqueeze(-1))
+        return self.head(nn.functional.pad(states, (0, 0, 1, 0)), ranges)

@@ -23,7 +23,7 @@ class Window(NamedTuple):
     features: Floats
     """(pieces, features): how much of each learned vector to add to a piece's embedding."""
     ranges: Ints
-    """(rows, k, 2): the k ranges of states whose means the head gets for each output row."""
+    """(rows, k, 2): the k ranges of states that the head pools for each output row."""
     rows: Ints
     """(rows,): where these rows belong in the model's output."""
 

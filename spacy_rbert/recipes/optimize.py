@@ -10,7 +10,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from thinc.api import Model
 
-from ..errors import require
+from ..errors import RbertError, require
 from ..files import staged
 from ..formats.corpus import read_examples
 from ..model.int8_export import export_int8
@@ -20,6 +20,10 @@ from ..pipelines import find_extractor, load_pipeline
 
 CALIBRATION_WINDOWS = 64
 COMPARED = "rel_micro_f", "rel_e2e_micro_f"
+
+
+class AccuracyLoss(RbertError):
+    """The int8 copy scored too far below the original."""
 
 
 @dataclass
@@ -65,12 +69,12 @@ def optimize(
     margin = max(max_loss, 200 / max(gold, 1)) if max_loss > 0 else max_loss
     names = [name for name in COMPARED if name in before]
     for name in names:
-        require(
-            100 * (before[name] - after[name]) <= margin,
-            f"int8 lowers {name} from {100 * before[name]:.2f} to {100 * after[name]:.2f}, by "
-            f"more than {margin:.2f}, so nothing was written. Use {model} as it is, or raise "
-            "--max-loss.",
-        )
+        if 100 * (before[name] - after[name]) > margin:
+            raise AccuracyLoss(
+                f"int8 lowers {name} from {100 * before[name]:.2f} to {100 * after[name]:.2f}, by "
+                f"more than {margin:.2f}, so nothing was written. Use {model} as it is, or raise "
+                "--max-loss."
+            )
     performance = nlp.meta.get("performance", {})
     performance.update({name: after[name] for name in performance if name in after})
     with staged(output) as draft:

@@ -17,10 +17,9 @@ from ..files import staged
 from ..formats.account import Account
 from ..formats.convert import read_annotations
 from ..formats.corpus import write_corpus
+from ..formats.splits import SPLITS, hold_out, split_files
 from ..training import count_sentences
-from .split import hold_out
 
-SPLITS = "train", "dev", "test"
 MIN_EPOCHS = 3
 MIN_STEPS = 100
 EVALUATIONS = 5
@@ -45,12 +44,19 @@ def prepare(
     config = load_config(config_path)
     description: Any = srsly.read_yaml(project)
     facts = description["vars"].get("corpora", {}).get(source.name, {})
-    checksums = {Path(a["dest"]).parts[-2:]: a["checksum"] for a in description.get("assets", [])}
+    checksums = {
+        Path(a["dest"]).parts[-2:]: a.get("checksum") for a in description.get("assets", [])
+    }
     accounts, docs = {}, {}
-    for split in SPLITS:
-        if path := _find(source, split, facts.get(split)):
-            _verify(path, checksums.get((source.name, path.name)))
-            docs[split], accounts[split] = read_annotations(path, lang=config["nlp"]["lang"])
+    named = {split: source / facts[split] for split in SPLITS if split in facts}
+    for split, path in ({"train": source / "train.*"} | split_files(source) | named).items():
+        require(
+            path.exists(),
+            f"{path} does not exist. Download the benchmarks with `spacy project assets --extra`, "
+            "or set --vars.data to the folder that holds the corpus's folder.",
+        )
+        _verify(path, checksums.get((source.name, path.name)))
+        docs[split], accounts[split] = read_annotations(path, lang=config["nlp"]["lang"])
     for split in SPLITS:
         if split not in docs:
             docs["train"], docs[split] = hold_out(docs["train"])
@@ -66,21 +72,11 @@ def prepare(
     return Prepared(accounts, docs, config)
 
 
-def _find(source: Path, split: str, name: str | None) -> Path | None:
-    found = [p for p in source.glob("*") if p.name == name or (not name and p.stem.lower() == split)]
-    require(len(found) < 2, f"{source} has {len(found)} {split} files. Keep one.")
-    require(
-        found or not (name or split == "train"),
-        f"{source / (name or 'train.*')} does not exist. Download the benchmarks with `spacy "
-        "project assets --extra`, or set --vars.data to the folder that holds the corpus's folder.",
-    )
-    return found[0] if found else None
-
-
 def _verify(path: Path, expected: str | None) -> None:
     # `spacy project assets` keeps a file whose checksum is wrong, and reports success.
     require(
-        not expected or hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest() == expected,
+        not expected
+        or hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest() == expected,
         f"{path} does not have the checksum in project.yml. Delete it and run `spacy project "
         "assets --extra`, or give your own corpus another folder name.",
     )

@@ -1,14 +1,26 @@
-"""Seeded splits of a corpus."""
+"""A corpus's train, dev and test sets: finding them, and making them."""
 
 import random
 from collections.abc import Sequence
+from pathlib import Path
 
 from spacy.tokens import Doc
 
 from ..errors import require
 from ..relation import get_rels
 
+SPLITS = "train", "dev", "test"
 HELD_OUT = 0.1
+
+
+def split_files(folder: Path) -> dict[str, Path]:
+    """Find the files or folders named train, dev and test, with any suffix."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.glob("*")):
+        if (split := path.stem.lower()) in SPLITS:
+            require(split not in found, f"{folder} has several {split} files. Keep one.")
+            found[split] = path
+    return found
 
 
 def text_key(doc: Doc) -> str:

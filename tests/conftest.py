@@ -1,0 +1,52 @@
+import pytest
+import spacy
+from helpers import PER_PAIR, SINGLE_PASS, add_ruler, build, gold_docs, save_encoder, train
+from hypothesis import settings
+from spacy.tokens import DocBin
+
+from spacy_rbert import optimize
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return save_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    path = tmp_path_factory.mktemp("corpus") / "dev.spacy"
+    DocBin(docs=gold_docs(spacy.blank("en")), store_user_data=True).to_disk(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def saved(encoder, corpus, tmp_path_factory):
+    """The folders of pipelines that know the tiny corpus by heart and find entities by rule."""
+    folder = tmp_path_factory.mktemp("pipelines")
+    fast = {"max_encoder_rate": 5e-3, "max_head_rate": 5e-3}
+    for name, architecture, model in [
+        ("per_pair", PER_PAIR, {"typed_markers": True}),
+        ("single_pass", SINGLE_PASS, {}),
+    ]:
+        nlp = train(build(encoder, architecture, fast | model, symmetric=["RIVAL"]), 120)
+        add_ruler(nlp).to_disk(folder / name)
+        optimize(folder / name, folder / f"{name}_int8", dev=corpus)
+    return {path.name: path for path in folder.iterdir()}
+
+
+@pytest.fixture(params=["per_pair", "single_pass", "per_pair_int8", "single_pass_int8"])
+def any_nlp(request, saved):
+    return spacy.load(saved[request.param])
+
+
+@pytest.fixture
+def model(saved):
+    return saved["single_pass"]
+
+
+@pytest.fixture
+def nlp(model):
+    return spacy.load(model)

@@ -1,0 +1,127 @@
+"""A tiny encoder, a tiny corpus and a short training loop."""
+
+import re
+import string
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import spacy
+import torch
+import transformers
+from spacy.training import Example
+from thinc.api import fix_random_seed
+from typer.testing import CliRunner
+
+from spacy_rbert import Relation
+from spacy_rbert.cli import app
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT.parent / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are absent")
+
+PER_PAIR, SINGLE_PASS = "spacy_rbert.RBert.v1", "spacy_rbert.SinglePass.v1"
+TYPES = {"Ada": "PERSON", "Bo": "PERSON", "Acme": "ORG", "Zenith": "ORG", "Oslo": "GPE"}
+CORPUS = {
+    "Ada works for Acme .": [("Ada", "WORKS_FOR", "Acme")],
+    "Zenith employs Bo .": [("Bo", "WORKS_FOR", "Zenith")],
+    "Bo founded and runs Acme .": [("Bo", "FOUNDED", "Acme"), ("Bo", "WORKS_FOR", "Acme")],
+    "Ada visited Zenith .": [],
+    "Acme , based in Oslo , employs Ada .": [
+        ("Acme", "BASED_IN", "Oslo"),
+        ("Ada", "WORKS_FOR", "Acme"),
+    ],
+    "Acme rivals Zenith .": [("Acme", "RIVAL", "Zenith")],
+}
+
+
+def save_encoder(folder, family="bert"):
+    """Save a random two-layer encoder that reads 64 word pieces."""
+    letters = string.ascii_lowercase + string.digits
+    words = sorted({word for text in CORPUS for word in re.findall(r"\w+", text.lower())})
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *letters]
+    pieces += [f"##{letter}" for letter in letters] + words
+    tokenizer = transformers.BertTokenizer(vocab={piece: i for i, piece in enumerate(pieces)})
+    ids = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    if family == "modernbert":
+        ids |= {"cls_token_id": 2, "sep_token_id": 3, "local_attention": 8}
+    width = "hidden_dim" if family == "distilbert" else "intermediate_size"
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=len(pieces),
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        max_position_embeddings=64,
+        **{width: 64},
+        **ids,
+    )
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def with_entities(nlp, text):
+    doc = nlp.make_doc(text)
+    doc.ents = [spacy.tokens.Span(doc, t.i, t.i + 1, TYPES[t.text]) for t in doc if t.text in TYPES]
+    return doc
+
+
+def gold_docs(nlp):
+    docs = [with_entities(nlp, text) for text in CORPUS]
+    for doc, rels in zip(docs, CORPUS.values(), strict=True):
+        named = {ent.text: ent for ent in doc.ents}
+        doc._.rels = [Relation(named[head], named[tail], label) for head, label, tail in rels]
+    return docs
+
+
+def examples_of(nlp, docs=None):
+    return [Example(nlp.make_doc(doc.text), doc) for doc in docs or gold_docs(nlp)]
+
+
+def build(encoder, architecture=SINGLE_PASS, model=None, **config):
+    nlp = spacy.blank("en")
+    model = {"@architectures": architecture, "name": encoder, **(model or {})}
+    nlp.add_pipe("relation_rbert", config={"model": model, **config})
+    return nlp
+
+
+def train(nlp, steps, docs=None):
+    fix_random_seed(0)
+    examples = examples_of(nlp, docs)
+    optimizer = nlp.initialize(lambda: examples)
+    optimizer.learn_rate = 5e-3
+    for _ in range(steps):
+        nlp.update(examples, sgd=optimizer)
+    return nlp
+
+
+def add_ruler(nlp):
+    ruler = nlp.add_pipe("entity_ruler", first=True)
+    ruler.add_patterns([{"label": label, "pattern": name} for name, label in TYPES.items()])
+    return nlp
+
+
+def triples(doc):
+    return sorted((rel.head.text, rel.label, rel.tail.text) for rel in doc._.rels)
+
+
+def scores_of(nlp, docs):
+    """Give each Doc's class probabilities."""
+    return [prediction.probs for prediction in nlp.get_pipe("relation_rbert").predict(docs)]
+
+
+def cli(*args, status=0, stdin=None):
+    result = CliRunner().invoke(app, list(map(str, args)), input=stdin, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def python(*args, **kwargs):
+    """Run Python in a new process, and return what it prints."""
+    command = [sys.executable, *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **kwargs)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
