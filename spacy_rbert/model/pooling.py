@@ -25,7 +25,7 @@ def maxima(states: Tensor, ranges: Tensor) -> Tensor:
     size = levels[0].shape[0]
     positions = torch.arange(size, device=states.device)
     for k in range(DOUBLINGS):
-        following = embedding((positions + 2**k) % size, levels[-1])
+        following = embedding(torch.minimum(positions + 2**k, positions[-1:]), levels[-1])
         levels.append(torch.maximum(levels[-1], following))
     table = torch.cat(levels)
     starts, ends = ranges.unbind(-1)
