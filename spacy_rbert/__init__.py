@@ -1,6 +1,7 @@
 """Trainable relation extraction for spaCy, built on R-BERT."""
 
 from . import training as training
+from .batch.job import extract
 from .component import RelationExtractor
 from .errors import RbertError
 from .formats.convert import convert, read_annotations
@@ -18,6 +19,7 @@ __all__ = [
     "RelationExtractor",
     "convert",
     "evaluate",
+    "extract",
     "init",
     "inspect",
     "optimize",

@@ -1,5 +1,7 @@
 """Sentence boundaries for Docs that may have none."""
 
+from bisect import bisect_left, bisect_right
+
 import numpy as np
 from numpy.typing import NDArray
 from spacy.attrs import SENT_START
@@ -25,11 +27,13 @@ def sentence_numbers(doc: Doc) -> list[int]:
     return (sentence_starts(doc).cumsum() - 1).tolist()
 
 
-def sentence_around(first: Span, second: Span) -> Span:
+def sentence_bounds(doc: Doc) -> list[int]:
+    """List each sentence's first token, and then the Doc's length."""
+    return [*sentence_starts(doc).nonzero()[0].tolist(), len(doc)]
+
+
+def sentence_around(first: Span, second: Span, bounds: list[int]) -> Span:
     """Give the sentences that hold two spans, with no more than `CONTEXT` tokens on each side."""
-    doc = first.doc
     low, high = min(first.start, second.start), max(first.end, second.end)
-    starts = sentence_starts(doc).nonzero()[0]
-    start = starts[starts.searchsorted(low, side="right") - 1]
-    end = starts[starts >= high].min(initial=len(doc))
-    return doc[max(start, low - CONTEXT) : min(end, high + CONTEXT)]
+    start, end = bounds[bisect_right(bounds, low) - 1], bounds[bisect_left(bounds, high)]
+    return first.doc[max(start, low - CONTEXT) : min(end, high + CONTEXT)]

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..errors import RbertError
-from . import data, models
+from . import data, extract, models
 from .printing import errors
 
 app = typer.Typer(
@@ -14,14 +14,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (
-    data.convert,
-    data.inspect,
-    data.init,
-    data.prepare,
-    models.evaluate,
-    models.optimize,
-):
+for command in (data.convert, data.inspect, data.init, data.prepare, models.evaluate, models.optimize, extract.extract,):
     app.command()(command)
 
 

@@ -40,7 +40,7 @@ class Native(JsonFormat):
         return "ents" in value or "rels" in value
 
     def records(self, place: str) -> Iterator[Record]:
-        record = Record(place, self.text, [entity.mention() for entity in self.ents])
+        record = Record(place, self.text, [entity.mention() for entity in self.ents], exact_offsets=True)
         at = {(mention.start, mention.end): mention for mention in record.mentions}
         for rel in self.rels:
             head, tail = (at.get((arg.start, arg.end)) for arg in (rel.head, rel.tail))
@@ -51,4 +51,4 @@ class Native(JsonFormat):
 def to_native(doc: Doc, spans_key: str | None = None) -> dict[str, Any]:
     """Write a Doc as a record that `convert` reads back."""
     ents = [span_to_dict(span) for span in entity_spans(doc, spans_key)]
-    return {"text": doc.text, "ents": ents, "rels": [dict(rel) for rel in get_rels(doc)]}
+    return {"text": doc.text, "ents": ents, "rels": list(get_rels(doc))}

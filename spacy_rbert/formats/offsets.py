@@ -65,6 +65,8 @@ def _best_reading(record: Record, mentions: list[Mention]) -> Reading:
         return best
     chosen = None
     quoted = all(mention.quote is not None for mention in mentions)
+    if record.exact_offsets and not quoted:
+        return best
     for reason, read in _other_readings(record.text, quoted):
         count = fitting(read)
         # Word boundaries are weaker evidence than quotes, so they must all agree.

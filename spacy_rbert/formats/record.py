@@ -53,6 +53,8 @@ class Record:
     """Character offsets, if the format has tokens."""
     sentences: list[int] | None = None
     """The character offsets at which sentences start, if the format says."""
+    exact_offsets: bool = False
+    """True where the format fixes the offsets' unit, so that only quotes can show another."""
     literal_labels: bool = False
     """True where no label can mean "no relation"."""
     unusable: str | None = None

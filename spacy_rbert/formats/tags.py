@@ -21,4 +21,4 @@ def tagged_record(place: str, sentence: str, label: str) -> Record:
         "Correct its tags.",
     )
     first, second = (Mention(at[f"<e{n}>"], at[f"</e{n}>"]) for n in (1, 2))
-    return set_pair(Record(place, TAG.sub("", sentence)), first, second, label)
+    return set_pair(Record(place, TAG.sub("", sentence), exact_offsets=True), first, second, label)

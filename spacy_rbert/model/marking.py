@@ -41,8 +41,8 @@ def _passages(candidates: Candidates, pieces: WordPieces) -> Iterator[_Passage]:
     if not candidates.pairs:
         return
     text = Passages(candidates.doc, pieces)
-    firsts = [text.sentence_of[span.start] for span in candidates.spans]
-    lasts = [text.sentence_of[span.end - 1] for span in candidates.spans]
+    firsts = [text.sentence_of(span.start) for span in candidates.spans]
+    lasts = [text.sentence_of(span.end - 1) for span in candidates.spans]
     chars = np.array([(span.start_char, span.end_char) for span in candidates.spans])
     pairs = np.array(candidates.pairs)
     groups = defaultdict(list)

@@ -1,5 +1,6 @@
 """Cutting passages of any length into windows that the encoder can read."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 from spacy.tokens import Doc
 
 from ..errors import RbertError
-from ..sentences import sentence_starts
+from ..sentences import sentence_bounds
 from .pieces import Floats, Ints, WordPieces
 
 Segments = tuple[tuple[int, int], ...]
@@ -32,11 +33,12 @@ class Passages:
     """Splits runs of a Doc's sentences into word pieces."""
 
     def __init__(self, doc: Doc, pieces: WordPieces) -> None:
-        starts = sentence_starts(doc)
-        self.sentence_of: list[int] = (starts.cumsum() - 1).tolist()
-        self.bounds: list[int] = [*starts.nonzero()[0].tolist(), len(doc)]
+        self.bounds = sentence_bounds(doc)
         self._doc = doc
         self._pieces = pieces
+
+    def sentence_of(self, token: int) -> int:
+        return bisect_right(self.bounds, token) - 1
 
     def split(self, first: int, last: int, char_spans: Ints) -> tuple[Ints, Ints]:
         """Return the piece ids of sentences `first` to `last`, and the range of each char span."""

@@ -25,9 +25,14 @@ _PACKAGE = Path(__file__).parent.parent
 # setup.py copies the project files into a wheel. In a checkout they lie beside the package.
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
 
-MULTILINGUAL = {
-    "small": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    "paper": "google-bert/bert-base-multilingual-cased",
+MULTILINGUAL: dict[str, dict[str, Any]] = {
+    # Twice the layers, so half the steps for the same wait.
+    "small": {
+        "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "max_epochs": 6,
+        "max_steps": 1350,
+    },
+    "paper": {"encoder": "google-bert/bert-base-multilingual-cased"},
 }
 CORPUS = "data"
 REACHED = 99
@@ -70,7 +75,7 @@ def init(
         _copy(TEMPLATE / "project.yml", project_file, {"corpus": CORPUS} if data else {})
         configs.mkdir()
         for config in (TEMPLATE / "configs").glob("*.cfg"):
-            encoder = {} if lang == "en" else {"encoder": MULTILINGUAL[config.stem]}
+            encoder = {} if lang == "en" else MULTILINGUAL[config.stem]
             _copy(config, configs / config.name, project.settings | encoder)
         for name, docs in project.splits.items():
             write_corpus(docs, assets / CORPUS / f"{name}.spacy")

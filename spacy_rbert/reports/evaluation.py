@@ -13,7 +13,7 @@ from ..candidates import entity_spans, has_entity_annotation
 from ..formats.corpus import read_examples
 from ..pipelines import find_extractor, load_pipeline
 from ..relation import has_rels
-from ..sentences import sentence_around
+from ..sentences import sentence_around, sentence_bounds
 from .drawing import Arrow, draw
 from .outcomes import CAUSES, CORRECT, Outcome, find_outcomes
 from .pages import make_page
@@ -107,7 +107,7 @@ class Evaluation:
                 doc.char_span(s.start_char, s.end_char, s.label_) for s in (got.head, got.tail)
             )
             arrows.append(Arrow(head, tail, f"predicted: {got.label} {got.score:.2f}", "#cf222e"))
-        passage = sentence_around(shown.head, shown.tail)
+        passage = sentence_around(shown.head, shown.tail, sentence_bounds(doc))
         entities = [
             span
             for span in entity_spans(doc, self.spans_key)

@@ -1,0 +1,81 @@
+"""Time `extract` against bare `nlp.pipe`, and with one and two workers, as whole commands."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+import spacy
+
+from spacy_rbert.formats.corpus import read_annotated
+from spacy_rbert.formats.native import to_native
+
+BARE = """
+import json, spacy, sys
+nlp = spacy.load(sys.argv[1])
+def docs():
+    for record in map(json.loads, open(sys.argv[2])):
+        doc = nlp.make_doc(record["text"])
+        spans = (doc.char_span(e["start"], e["end"], e["label"], alignment_mode="expand")
+                 for e in record["ents"])
+        doc.ents = spacy.util.filter_spans(spans)
+        yield doc
+for doc in nlp.pipe(docs(), disable=["ner"]):
+    doc._.rels
+"""
+
+
+def measure(name: str, count: int, *command: object, **env: str) -> None:
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, command)], env=os.environ | env)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    assert status == 0, f"{name} failed"
+    rate, peak = count / seconds, usage.ru_maxrss / 1024
+    print(f"{name} | {count} | {seconds:.1f} s | {rate:.0f} docs/s | {peak:.0f} MB", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pipeline")
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--documents", type=int, default=100_000)
+    parser.add_argument("--parts", nargs="+", default=["pipe", "workers", "dask", "convert"])
+    args = parser.parse_args()
+    docs = read_annotated(args.corpus, spacy.blank("en").vocab)
+    lines = [json.dumps(to_native(doc)) + "\n" for doc in docs]
+
+    with tempfile.TemporaryDirectory() as folder:
+        count, source = args.documents, Path(folder, "in.jsonl")
+
+        def extract(name: str, *options: object, count: int = count, **env: str) -> None:
+            source.write_text("".join(islice(cycle(lines), count)))
+            output = "--output", Path(folder, "out.jsonl"), "--overwrite"
+            command = "-m", "spacy_rbert", "extract", args.pipeline, source, *output, *options
+            measure(name, count, *command, **env)
+
+        if "pipe" in args.parts:
+            extract("extract", count=count // 10)
+            extract("extract")
+            measure("nlp.pipe", count, "-c", BARE, args.pipeline, source)
+        if "workers" in args.parts:
+            extract("One single-threaded worker", OMP_NUM_THREADS="1")
+            extract("Two workers", "--workers", 2)
+        if "dask" in args.parts:
+            from distributed import LocalCluster
+
+            local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+            with LocalCluster(n_workers=2, **local) as cluster:
+                extract("Two Dask workers", "--scheduler", cluster.scheduler_address)
+        if "convert" in args.parts:
+            source.write_text("".join(islice(cycle(lines), count)))
+            measure("convert", count, "-m", "spacy_rbert", "convert", source, f"{folder}/out.spacy")
+
+
+if __name__ == "__main__":
+    main()

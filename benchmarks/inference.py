@@ -1,0 +1,96 @@
+"""Time pipelines against the baselines, taking turns, on the same encoder, texts and threads."""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from math import comb
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from spacy.tokens import DocBin
+from spacy.util import load_config
+from spacy.vocab import Vocab
+
+from spacy_rbert.candidates import entity_spans
+
+PADDED_PAIRS = 64
+"""A's cost for each pair is fixed, so it runs on about this many, and its time is scaled up."""
+
+
+def read_sentences(corpus: Path) -> list[dict[str, Any]]:
+    sentences = []
+    for doc in DocBin().from_disk(corpus).get_docs(Vocab()):
+        for sent in doc.sents:
+            own = [s for s in entity_spans(doc, None) if sent.start <= s.start < sent.end]
+            first, offset = sent.start, sent.start_char
+            sentence = {
+                "text": sent.text,
+                "words": [token.text for token in sent],
+                "spaces": [bool(token.whitespace_) for token in sent],
+                "ents": [[s.start_char - offset, s.end_char - offset, s.label_] for s in own],
+                "tokens": [[s.start - first, s.end - first] for s in own],
+            }
+            sentences.append(sentence)
+    return sentences
+
+
+def count_pairs(sentences: list[dict[str, Any]]) -> int:
+    return sum(comb(len(sentence["ents"]), 2) for sentence in sentences)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("pipelines", type=Path, nargs="+")
+    parser.add_argument("--baselines", default="ABC")
+    parser.add_argument("--flair", help="the Python of a venv that has Flair")
+    parser.add_argument("--limit", type=int, help="use a seeded sample of this many sentences")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+
+    sentences = read_sentences(args.corpus)
+    sentences = random.Random(0).sample(sentences, args.limit or len(sentences))
+    config = load_config(args.pipelines[0] / "config.cfg", interpolate=True)
+    encoder = config["components"]["relation_rbert"]["model"]["name"]
+    systems = {name: (sys.executable, encoder) for name in args.baselines}
+    systems |= {"Flair": (args.flair, encoder)} if args.flair else {}
+    others = list(systems)
+    systems |= {"/".join(path.parts[-2:]): (sys.executable, str(path)) for path in args.pipelines}
+
+    processes, scales = {}, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (python, model) in systems.items():
+            own = sentences
+            if name == "A":
+                own = own[: 1 + len(own) * PADDED_PAIRS // count_pairs(own)]
+            scales[name] = count_pairs(sentences) / count_pairs(own)
+            path = Path(folder, "sentences.json")
+            path.write_text(json.dumps(own))
+            command = [python, Path(__file__).with_name("system.py"), name, model, path]
+            processes[name] = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+            )
+            assert processes[name].stdout.readline() == "ready\n", f"{name} did not start"
+
+    times: dict[str, list[float]] = {name: [] for name in systems}
+    memory = {}
+    for _ in range(args.rounds):
+        for name, process in processes.items():
+            process.stdin.write("\n")
+            seconds, memory[name] = map(float, process.stdout.readline().split())
+            times[name].append(seconds * scales[name])
+
+    print(f"{len(sentences)} sentences, {count_pairs(sentences)} pairs, {encoder}")
+    print("System | Sentences/s | Range | Peak MB | " + " | ".join(f"× {name}" for name in others))
+    for name, own_times in times.items():
+        slow, usual, fast = (len(sentences) / pick(own_times) for pick in (max, median, min))
+        ratios = " | ".join(f"{median(times[other]) / median(own_times):.2f}" for other in others)
+        print(f"{name} | {usual:.1f} | {slow:.1f} to {fast:.1f} | {memory[name]:.0f} | {ratios}")
+
+
+if __name__ == "__main__":
+    main()

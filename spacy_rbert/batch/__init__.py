@@ -1,0 +1,1 @@
+"""Running a pipeline over a corpus: inputs, shards, workers, checkpoints and outputs."""

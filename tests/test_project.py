@@ -1,0 +1,133 @@
+"""The user's whole path, from a wheel outside the checkout, and the docs' examples."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+import spacy
+from helpers import ROOT, cli, gold_docs, python
+
+from spacy_rbert import RbertError, convert, init, read_annotations
+from spacy_rbert.formats.corpus import write_corpus
+from spacy_rbert.recipes.prepare import prepare
+
+SMALL = "sentence-transformers/all-MiniLM-L6-v2"
+STARTER = ROOT / "assets" / "starter"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An environment in which the package comes from a wheel."""
+    folder = tmp_path_factory.mktemp("installed")
+    ignored = ".*", "build", "corpus", "training", "packages", "*.egg-info"
+    shutil.copytree(ROOT, folder / "source", ignore=shutil.ignore_patterns(*ignored))
+    python("-m", "build", "--no-isolation", "--outdir", folder, folder / "source")
+    python("-m", "pip", "install", "--no-deps", "--target", folder / "site", *folder.glob("*.whl"))
+    return os.environ | {"PYTHONPATH": str(folder / "site"), "HF_HUB_OFFLINE": "1"}
+
+
+@pytest.fixture(scope="module")
+def project(installed, encoder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    python("-m", "spacy_rbert", "init", ".", cwd=folder, env=installed)
+    config = folder / "configs" / "small.cfg"
+    config.write_text(config.read_text().replace(SMALL, encoder))
+    printed = python("-m", "spacy", "project", "run", "train", cwd=folder, env=installed)
+    assert "gold relations are between candidate" in printed
+    shutil.copy(STARTER / "train.jsonl", folder / "annotations.jsonl")
+    (folder / "articles").mkdir()
+    (folder / "articles" / "one.txt").write_text("Mira Okafor joined Tidewell.")
+    return folder
+
+
+def test_the_train_workflow_gives_a_pipeline_for_raw_text(project):
+    run = project / "training" / "starter" / "small"
+    scores = json.loads((run / "metrics.json").read_text())
+    assert scores["ents_f"] > 0.3 and scores["rel_micro_f"] > 0.3 and scores["rel_e2e_micro_f"] > 0
+    assert spacy.load(run / "model-int8").pipe_names == ["ner", "relation_rbert"]
+    assert (run / "report.html").is_file()
+
+
+def test_the_packaged_pipeline_installs_and_loads_by_name(project, installed, tmp_path):
+    python("-m", "spacy", "project", "run", "package", cwd=project, env=installed)
+    (wheel,) = project.glob("packages/*/dist/*.whl")
+    python("-m", "pip", "install", "--no-deps", "--target", tmp_path, wheel)
+    code = "import spacy, sys; nlp = spacy.load('en_relations'); nlp('Ada joined Acme.')._.rels;"
+    code += "print(nlp.meta['requirements'], sys.modules['spacy_rbert'].__file__)"
+    printed = python("-c", code, cwd=tmp_path, env=installed)
+    assert "spacy-rbert" in printed.replace("_", "-", 1) and installed["PYTHONPATH"] in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_examples_run_and_their_links_lead_somewhere(page, project, encoder, monkeypatch):
+    monkeypatch.chdir(project)
+    text = page.read_text(encoding="utf-8")
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(code.replace(SMALL, encoder), {})
+        elif language == "sh":
+            for arguments in re.findall(r"^ *spacy-rbert (.*)", code.replace("\\\n", ""), re.M):
+                cli(*shlex.split(arguments))
+        elif language == "json":
+            (project / "example.jsonl").write_text(code)
+            assert convert("example.jsonl", "example.spacy").relations.kept == 1
+    for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
+        assert (page.parent / link).exists()
+
+
+def test_the_starter_sets_share_no_person_or_organisation():
+    names = [
+        {e.text for doc in read_annotations(path)[0] for e in doc.ents if e.label_ != "GPE"}
+        for path in STARTER.glob("*.jsonl")
+    ]
+    assert len(names) == 3 and len(set.union(*names)) == sum(map(len, names))
+
+
+def test_init_splits_by_text_and_takes_settings_from_the_data(tmp_path):
+    def record(n):
+        text = f"Ana {n % 30}. " + "y " * 50 + "Bea"
+        ana, bea = {"start": 0, "end": 3}, {"start": len(text) - 3, "end": len(text)}
+        links = [(ana, "CON$", bea), (bea, "CON$", ana), (ana, "PARA", bea)]
+        rels = [dict(zip(["head", "label", "tail"], link, strict=True)) for link in links]
+        return {"text": text, "ents": [ana, bea], "rels": rels}
+
+    (tmp_path / "data.json").write_text(json.dumps([record(n) for n in range(60)]))
+    first, second = (init(tmp_path / name, tmp_path / "data.json", lang="es") for name in "ab")
+    texts, again = ([{d.text for d in docs} for docs in p.splits.values()] for p in (first, second))
+    assert texts == again and list(map(len, texts)) == [24, 3, 3]
+    assert len(set.union(*texts)) == 30
+    config = spacy.util.load_config(tmp_path / "a/configs/small.cfg", interpolate=True)
+    settings = config["components"]["relation_rbert"]
+    assert config["nlp"]["lang"] == "es" and "multilingual" in settings["model"]["name"]
+    assert settings["suggester"]["max_sentences"] == 1 and settings["suggester"]["max_tokens"] > 52
+    assert settings["symmetric"] == ["CON$"]
+    with pytest.raises(RbertError, match=r"already has project\.yml"):
+        init(tmp_path / "a")
+
+
+def prepared(source, config, folder):
+    paths = ROOT / "configs" / f"{config}.cfg", folder / "corpus", folder / "config.cfg"
+    return prepare(source, *paths, ROOT / "project.yml")
+
+
+def test_pairs_alone_train_no_recogniser_and_length_follows_the_corpus(tmp_path):
+    rows = (f"R\t<e1>a</e1> {n} <e2>b</e2>" for n in range(1000))
+    (tmp_path / "train.tsv").write_text("\n".join(rows))
+    result = prepared(tmp_path, "paper", tmp_path / "out")
+    assert [len(result.docs[name]) for name in ("train", "dev", "test")] == [810, 100, 90]
+    nlp = spacy.util.load_model_from_config(result.config, auto_fill=True)
+    training = nlp.config.interpolate()["training"]
+    assert nlp.pipe_names == ["relation_rbert"]
+    assert training["max_steps"] == training["optimizer"]["learn_rate"]["steps"] == 255
+
+
+def test_a_benchmark_with_the_wrong_checksum_is_refused(tmp_path):
+    write_corpus(gold_docs(spacy.blank("en")), tmp_path / "scierc" / "train.json")
+    with pytest.raises(RbertError, match="checksum"):
+        prepared(tmp_path / "scierc", "small", tmp_path)
+    with pytest.raises(RbertError, match="assets --extra"):
+        prepared(tmp_path / "conll04", "small", tmp_path)
