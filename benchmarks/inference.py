@@ -56,7 +56,7 @@ def main() -> None:
     sentences = random.Random(0).sample(sentences, args.limit or len(sentences))
     config = load_config(args.pipelines[0] / "config.cfg", interpolate=True)
     encoder = config["components"]["relation_rbert"]["model"]["name"]
-    systems = {name: (sys.executable, encoder) for name in args.baselines}
+    systems = dict.fromkeys(args.baselines, (sys.executable, encoder))
     systems |= {"Flair": (args.flair, encoder)} if args.flair else {}
     others = list(systems)
     systems |= {"/".join(path.parts[-2:]): (sys.executable, str(path)) for path in args.pipelines}

@@ -79,13 +79,16 @@ class PairSuggester:
 
     max_sentences: int
     max_tokens: int
+    max_width: int
     types: frozenset[frozenset[str]] | None
 
     def __call__(self, doc: Doc, spans: Sequence[Span]) -> list[Pair]:
         sentence_of = sentence_numbers(doc)
         pairs = []
-        for i, first in enumerate(spans):
-            for j in range(i + 1, len(spans)):
+        narrow = [i for i, span in enumerate(spans) if len(span) <= self.max_width]
+        for position, i in enumerate(narrow):
+            first = spans[i]
+            for j in map(narrow.__getitem__, range(position + 1, len(narrow))):
                 sentences, tokens = distance(first, spans[j], sentence_of)
                 if sentences > self.max_sentences or tokens > self.max_tokens:
                     break
@@ -96,9 +99,11 @@ class PairSuggester:
     def objections(self, first: Span, second: Span, sentence_of: Sequence[int]) -> list[str]:
         """Say which settings keep a pair out, and what they would have to be."""
         sentences, tokens = distance(first, second, sentence_of)
+        width = max(len(first), len(second))
         needs = [
             (sentences > self.max_sentences, f"max_sentences = {sentences}"),
             (tokens > self.max_tokens, f"max_tokens = {tokens}"),
+            (width > self.max_width, f"max_width = {width}"),
             (not self._allows(first, second), f'["{first.label_}", "{second.label_}"] in types'),
         ]
         return [setting for needed, setting in needs if needed]
@@ -121,21 +126,26 @@ def why_no_candidate(item: Candidates, suggester: Suggester, i: int, j: int) -> 
 
 @registry.misc("spacy_rbert.PairSuggester.v1")
 def build_pair_suggester(
-    *, max_sentences: int = 0, max_tokens: int = 64, types: list[list[str]] | None = None
+    *,
+    max_sentences: int = 0,
+    max_tokens: int = 64,
+    max_width: int = 100,
+    types: list[list[str]] | None = None,
 ) -> Suggester:
     """Build the default suggester.
 
     max_sentences: The most sentence boundaries between two entities.
     max_tokens: The most tokens between them.
+    max_width: The most tokens in an entity. A half-trained recogniser can mark whole pages.
     types: The pairs of entity types to keep, each in either order. None keeps all.
     """
     require(
-        max_sentences >= 0 and max_tokens >= 0,
-        "The suggester's max_sentences and max_tokens are distances. Set them to 0 or more.",
+        min(max_sentences, max_tokens, max_width) >= 0,
+        "Set the suggester's max_sentences, max_tokens and max_width to 0 or more.",
     )
     require(
         types is None or (types and all(len(pair) == 2 for pair in types)),
         'The suggester\'s types are pairs. Write them as [["PERSON", "ORG"], ["ORG", "ORG"]].',
     )
     allowed = None if types is None else frozenset(map(frozenset, types))
-    return PairSuggester(max_sentences, max_tokens, allowed)
+    return PairSuggester(max_sentences, max_tokens, max_width, allowed)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 import srsly
@@ -34,6 +34,13 @@ TYPE_DROPOUT = 0.1
 """How often training hides an entity's type, so that the model can do without one it never saw."""
 
 _OPS = NumpyOps()
+
+
+class Cfg(TypedDict):
+    threshold: float
+    spans_key: str | None
+    symmetric: list[str]
+    entity_map: dict[str, str]
 
 
 class Prediction(NamedTuple):
@@ -66,7 +73,7 @@ class RelationExtractor(TrainablePipe):
         self.suggester = suggester
         self.scorer = scorer
         # Settings come from the config alone and are not saved here, so overrides take effect.
-        self.cfg = {
+        self.cfg: Cfg = {
             "threshold": threshold,
             "spans_key": spans_key,
             "symmetric": list(symmetric),
@@ -246,7 +253,7 @@ class RelationExtractor(TrainablePipe):
         if self.scorer is None:
             return {}
         examples = list(examples)
-        shared = {"symmetric": self.symmetric, "entity_map": self.cfg["entity_map"]}
+        shared: Any = {"symmetric": self.symmetric, "entity_map": self.cfg["entity_map"]}
         gold = kwargs.get("on_gold_entities") or self.on_gold_entities(examples)
         scores = self.scorer(gold, prefix="rel", match_types=False, **shared)
         if any(has_entity_annotation(eg.predicted, self.cfg["spans_key"]) for eg in examples):

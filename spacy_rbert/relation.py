@@ -103,11 +103,13 @@ def _keys(doc: Doc) -> list[Any]:
     ]
 
 
-def _span(doc: Doc, start: int, end: int, label: str, kb_id: str) -> Span:
-    # A merge of tokens can swallow an argument. It then stands for the merged token.
-    return doc.char_span(start, end, label, kb_id) or doc.char_span(
+def span_at(doc: Doc, start: int, end: int, label: str, kb_id: str = "") -> Span:
+    """Make the span at character offsets, widened to any merged token that has swallowed it."""
+    span = doc.char_span(start, end, label, kb_id) or doc.char_span(
         start, end, label, kb_id, alignment_mode="expand"
     )
+    assert span is not None
+    return span
 
 
 def get_rels(doc: Doc) -> tuple[Relation, ...]:
@@ -124,7 +126,10 @@ def get_rels(doc: Doc) -> tuple[Relation, ...]:
         if _checksum(text, start, end, *tail_offsets) == checksum:
             rels.append(
                 Relation(
-                    _span(doc, start, end, *head), _span(doc, *tail_offsets, *tail), label, score
+                    span_at(doc, start, end, *head),
+                    span_at(doc, *tail_offsets, *tail),
+                    label,
+                    score,
                 )
             )
     return tuple(sorted(rels, key=_text_order))

@@ -36,8 +36,8 @@ CORPUS = {
 }
 
 
-def save_encoder(folder, family="bert"):
-    """Save a random two-layer encoder that reads 64 word pieces."""
+def save_encoder(folder, family="bert", length=64):
+    """Save a random two-layer encoder that reads `length` word pieces."""
     letters = string.ascii_lowercase + string.digits
     words = sorted({word for text in CORPUS for word in re.findall(r"\w+", text.lower())})
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *letters]
@@ -53,7 +53,7 @@ def save_encoder(folder, family="bert"):
         hidden_size=32,
         num_hidden_layers=2,
         num_attention_heads=2,
-        max_position_embeddings=64,
+        max_position_embeddings=length,
         **{width: 64},
         **ids,
     )

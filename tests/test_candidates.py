@@ -42,6 +42,13 @@ def test_a_span_group_may_nest_overlap_and_repeat():
     assert pairs("a b c", add, "sc") == ["a b/a", "a b/b c", "a/b c"]
 
 
+def test_a_runaway_entity_is_no_candidate(nlp):
+    doc = nlp.make_doc("Ada " + "and " * 600)
+    doc.ents = [Span(doc, 0, 1, "PERSON"), Span(doc, 1, 601, "ORG")]
+    (pair,) = nlp.get_pipe("relation_rbert").explain(doc)
+    assert pair.reason == "needs max_width = 600"
+
+
 def test_a_custom_suggester_is_checked():
     spacy.registry.misc.register("test.Backwards.v1", func=lambda: lambda doc, spans: [(1, 0)])
     spacy.registry.misc.register("test.Loop.v1", func=lambda: lambda doc, spans: [(1, 1)])

@@ -26,12 +26,17 @@ def read_records(path):
 
 
 def found(records):
-    return [sorted((r["head"]["text"], r["label"], r["tail"]["text"]) for r in x["rels"]) for x in records]
+    return [
+        sorted((r["head"]["text"], r["label"], r["tail"]["text"]) for r in x["rels"])
+        for x in records
+    ]
 
 
 @pytest.fixture
 def source(tmp_path):
-    return write_records(tmp_path / "in.jsonl", ({"id": n, "text": t} for n, t in enumerate(CORPUS)))
+    return write_records(
+        tmp_path / "in.jsonl", ({"id": n, "text": t} for n, t in enumerate(CORPUS))
+    )
 
 
 @pytest.fixture
@@ -81,7 +86,9 @@ def test_every_input_gives_the_same_relations(model, tmp_path, output, kind):
 def test_standard_input_to_standard_output(model, source):
     for stdin in source.read_text(), "\n".join(CORPUS):
         lines = cli("extract", model, "-", stdin=stdin).replace("\r", "\n").splitlines()
-        assert found(json.loads(line[line.index("{") :]) for line in lines if "{" in line) == EXPECTED
+        assert (
+            found(json.loads(line[line.index("{") :]) for line in lines if "{" in line) == EXPECTED
+        )
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "spacy"])
@@ -137,14 +144,24 @@ def test_odd_texts_get_a_result_and_bad_records_are_set_aside(model, source, out
         "UTF-8": {"text": "\ud800"},
         "runs from 0 to 99": {"text": TEXT, "ents": [{"start": 0, "end": 99}]},
         "must be a list": {"text": TEXT, "ents": 3},
-        "word pieces": {"text": "and " * 70 + "Ada", "ents": [{"start": 0, "end": 279, "label": "ORG"}, {"start": 280, "end": 283, "label": "ORG"}]},
+        "word pieces": {
+            "text": "and " * 70 + "Ada",
+            "ents": [
+                {"start": 0, "end": 279, "label": "ORG"},
+                {"start": 280, "end": 283, "label": "ORG"},
+            ],
+        },
     }
-    write_records(source, [*({"text": text} for text in fine), *bad.values(), {"text": TEXT, "ents": ENTS}])
+    write_records(
+        source, [*({"text": text} for text in fine), *bad.values(), {"text": TEXT, "ents": ENTS}]
+    )
     source.write_bytes(source.read_bytes() + b"{broken\n")
     assert "Records set aside: 9" in cli("extract", model, source, "--output", output, status=3)
     assert [record["text"] for record in read_records(output)] == [*fine, TEXT]
     errors = read_records(output.with_suffix(".jsonl.errors"))
-    assert [error["place"] for error in errors] == [f"{source}, line {n}" for n in (*range(6, 14), 15)]
+    assert [error["place"] for error in errors] == [
+        f"{source}, line {n}" for n in (*range(6, 14), 15)
+    ]
     for error, reason in zip(errors, [*bad, "not valid JSON"], strict=True):
         assert reason in error["reason"]
 

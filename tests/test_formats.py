@@ -46,7 +46,11 @@ def opennre(ada, acme, **text):
     return {**text, **arguments, "relation": "WORKS_FOR"}
 
 
-NATIVE = {"text": TEXT, "ents": [ACME, ADA], "rels": [{"head": ADA, "tail": ACME, "label": "WORKS_FOR"}]}
+NATIVE = {
+    "text": TEXT,
+    "ents": [ACME, ADA],
+    "rels": [{"head": ADA, "tail": ACME, "label": "WORKS_FOR"}],
+}
 PRODIGY = {
     "text": TEXT,
     "answer": "accept",
@@ -68,9 +72,37 @@ SAMPLES = [
     ("opennre", opennre([2, 2], [0, 0], token=WORDS)),
     ("opennre", opennre([13, 16], [0, 4], text=TEXT)),
     ("opennre", opennre([13, 15], [0, 3], text=TEXT)),
-    ("tacred", [{"token": WORDS, "subj_start": 2, "subj_end": 2, "obj_start": 0, "obj_end": 0, "relation": "WORKS_FOR"}]),
-    ("spert", [{"tokens": WORDS, "entities": [{"type": "X", "start": n, "end": n + 1} for n in (0, 2)], "relations": [{"type": "WORKS_FOR", "head": 1, "tail": 0}]}]),
-    ("dygie", {"sentences": [["Hi"], WORDS], "ner": [[], [[1, 1, "X"], [3, 3, "X"]]], "relations": [[], [[3, 3, 1, 1, "WORKS_FOR"]]]}),
+    (
+        "tacred",
+        [
+            {
+                "token": WORDS,
+                "subj_start": 2,
+                "subj_end": 2,
+                "obj_start": 0,
+                "obj_end": 0,
+                "relation": "WORKS_FOR",
+            }
+        ],
+    ),
+    (
+        "spert",
+        [
+            {
+                "tokens": WORDS,
+                "entities": [{"type": "X", "start": n, "end": n + 1} for n in (0, 2)],
+                "relations": [{"type": "WORKS_FOR", "head": 1, "tail": 0}],
+            }
+        ],
+    ),
+    (
+        "dygie",
+        {
+            "sentences": [["Hi"], WORDS],
+            "ner": [[], [[1, 1, "X"], [3, 3, "X"]]],
+            "relations": [[], [[3, 3, 1, 1, "WORKS_FOR"]]],
+        },
+    ),
     ("semeval", f'1\t"{TAGGED}"\n{LABEL}\nComment: see <e1>this</e1>\n'),
     ("semeval", f'1\t"<e1>Acme</e1><e2>Ada</e2> said "hi""\n{LABEL}\n'),
     ("table", f'{LABEL}\t"Hi" from <e1> Acme </e1> to <e2> Ada </e2>\n'),
@@ -105,7 +137,11 @@ def test_any_offsets_give_exactly_their_text(tmp_path_factory, text, data):
         {"start": first, "end": last + 1, "text": text[first : last + 1]}
         for first, last in (data.draw(ends), data.draw(ends))
     )
-    record = {"text": text, "ents": [head, tail], "rels": [{"head": head, "tail": tail, "label": "R"}]}
+    record = {
+        "text": text,
+        "ents": [head, tail],
+        "rels": [{"head": head, "tail": tail, "label": "R"}],
+    }
     (doc,), _ = read_annotations(write(tmp_path_factory.getbasetemp(), record), lang="xx")
     assert (doc.text, triples(doc)) == (text, [(head["text"], "R", tail["text"])])
     assert doc._.rels[0].head.start_char == head["start"]
@@ -119,7 +155,11 @@ def test_our_own_offsets_are_never_reinterpreted(tmp_path):
 
 def test_chinese_and_overlapping_spans(tmp_path):
     ents = [{"start": 0, "end": 4}, {"start": 0, "end": 2}]
-    record = {"text": "北京大学很大", "ents": ents, "rels": [{"head": ents[0], "tail": ents[1], "label": "在"}]}
+    record = {
+        "text": "北京大学很大",
+        "ents": ents,
+        "rels": [{"head": ents[0], "tail": ents[1], "label": "在"}],
+    }
     (doc,), account = read_annotations(write(tmp_path, record), lang="zh")
     assert triples(doc) == [("北京大学", "在", "北京")]
     assert len(doc.spans["rbert_entities"]) == 2 and account.overlapping == 1

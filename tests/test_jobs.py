@@ -8,6 +8,7 @@ import random
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count, cycle, islice
 
 import pytest
@@ -39,21 +40,23 @@ def job(saved, tmp_path):
 
 def assert_whole(folder):
     for suffix in "jsonl", "jsonl.errors":
-        assert (folder / f"out.{suffix}").read_bytes() == (folder / f"unbroken.{suffix}").read_bytes()
+        assert (folder / f"out.{suffix}").read_bytes() == (
+            folder / f"unbroken.{suffix}"
+        ).read_bytes()
     assert not (folder / "out.jsonl.partial").exists()
 
 
 def fail_at(monkeypatch, call, functions=("fsync", "replace", "unlink")):
     """Make the disk fill up at the given call that writes to it."""
     calls = count()
+
+    def failing(original, *args, **kwargs):
+        if next(calls) == call:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return original(*args, **kwargs)
+
     for name in functions:
-
-        def failing(*args, original=getattr(os, name), **kwargs):
-            if next(calls) == call:
-                raise OSError(errno.ENOSPC, "No space left on device")
-            return original(*args, **kwargs)
-
-        monkeypatch.setattr(os, name, failing)
+        monkeypatch.setattr(os, name, partial(failing, getattr(os, name)))
 
 
 def test_a_job_continues_after_a_failure_at_any_write(job, tmp_path, monkeypatch):

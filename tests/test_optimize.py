@@ -34,7 +34,9 @@ def test_other_encoders(family, corpus, tmp_path):
     nlp.to_disk(tmp_path / "full")
     optimize(tmp_path / "full", tmp_path / "small", dev=corpus, max_loss=100)
     docs = [*gold_docs(nlp), with_entities(nlp, "Ada " + "and " * 50 + "Acme")]
-    small, full = (np.concatenate(scores_of(n, docs)) for n in (spacy.load(tmp_path / "small"), nlp))
+    small, full = (
+        np.concatenate(scores_of(n, docs)) for n in (spacy.load(tmp_path / "small"), nlp)
+    )
     np.testing.assert_allclose(small, full, atol=0.02)
 
 

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 import spacy
-from helpers import ROOT, cli, gold_docs, python
+from helpers import ROOT, cli, gold_docs, python, save_encoder
 
 from spacy_rbert import RbertError, convert, init, read_annotations
 from spacy_rbert.formats.corpus import write_corpus
@@ -17,6 +17,11 @@ from spacy_rbert.recipes.prepare import prepare
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 STARTER = ROOT / "assets" / "starter"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return save_encoder(tmp_path_factory.mktemp("encoder"), length=512)
 
 
 @pytest.fixture(scope="module")

@@ -26,14 +26,16 @@ def brat_links(folder):
 
 def label_studio_links(folder):
     tasks = [task for path in folder.glob("*.json") for task in json.loads(path.read_text())]
-    results = [r for task in tasks for annotation in task["annotations"] for r in annotation["result"]]
+    results = [
+        r for task in tasks for annotation in task["annotations"] for r in annotation["result"]
+    ]
     return sum(len(r["labels"]) or 1 for r in results if r["type"] == "relation")
 
 
 SEMEVAL, OPENNRE = matches(r'^\d+\t"', "T*.TXT"), matches('"relation":', "*")
 TASKS, TAGGED = matches('"annotations"', "*.json"), matches("<e1>", "*.tsv")
 DOCCANO = matches('"text"', "*.jsonl"), matches('"from_id"', "*.jsonl")
-BRAT = lambda folder: len(list(folder.rglob("*.ann"))), brat_links  # noqa: E731
+BRAT = lambda folder: len(list(folder.rglob("*.ann"))), brat_links
 COUNTERS = {
     "semeval2010": (SEMEVAL, SEMEVAL, 0),
     "conll04": (matches('"tokens"', "*.json"), matches('"head":', "*.json"), 0),
@@ -56,7 +58,10 @@ def test_counts(name):
     records, relations, left_out = COUNTERS[name]
     docs, account = read_annotations(DATA / name, lang="zh" if "zh" in name else "en")
     assert (account.records.read, account.records.kept) == (records(DATA / name), len(docs))
-    assert (account.relations.read, account.relations.left_out) == (relations(DATA / name), left_out)
+    assert (account.relations.read, account.relations.left_out) == (
+        relations(DATA / name),
+        left_out,
+    )
     assert account.relations.kept == sum(len(doc._.rels) for doc in docs)
 
 

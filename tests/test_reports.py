@@ -13,7 +13,9 @@ from spacy.tokens import Doc, DocBin, Span
 from spacy_rbert import Relation, evaluate, inspect, render
 
 HOSTILE = '<script>document.title="hacked"</script><img src=x>&amp;'
-BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+BROWSER = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
 needs_browser = pytest.mark.skipif(not BROWSER, reason="Chromium is not installed")
 
 
@@ -132,7 +134,9 @@ def test_inspect(tmp_path):
     save([annotated(nlp, "ada WORKS for Acme."), annotated(nlp, "New")], tmp_path / "dev.spacy")
     result = inspect(tmp_path)
     assert result.shared == {"dev": ["ada WORKS for Acme."]}
-    assert [m.reason for m in result.survey.missed] == ["needs max_sentences = 1 and max_tokens = 71"]
+    assert [m.reason for m in result.survey.missed] == [
+        "needs max_sentences = 1 and max_tokens = 71"
+    ]
     printed = " ".join(cli("inspect", tmp_path).split())
     for expected in "tiny", "Rare labels", "FOUNDED, WORKS_FOR 1", "of pairs 25.00", "PERSON ORG 5":
         assert expected in printed

@@ -54,7 +54,9 @@ class Annotator:
             not self.ner or _recognisers(self.ner, self.ner.pipe_names, or_unknown=True),
             f"The pipeline {setup.ner} finds no entities. Give --ner one that does.",
         )
-        self.finds_entities = bool(self.ner or _recognisers(self.nlp, self._before, or_unknown=True))
+        self.finds_entities = bool(
+            self.ner or _recognisers(self.nlp, self._before, or_unknown=True)
+        )
 
     def annotate(self, items: Sequence[Item]) -> list[Doc | str]:
         """Give each item's Doc, or the reason that it has none."""
@@ -88,11 +90,17 @@ class Annotator:
 
     def _with_own_entities(self, item: Item) -> Doc:
         try:
-            check = _entities().validate_json if type(item.ents) is str else _entities().validate_python
+            check = (
+                _entities().validate_json if type(item.ents) is str else _entities().validate_python
+            )
             mentions = [entity.mention() for entity in check(item.ents)]
         except ValidationError:
-            raise RbertError('"ents" must be a list with "start", "end" and "label" in each') from None
-        record = Record(item.place, item.text, mentions, sentences=item.sentences, exact_offsets=True)
+            raise RbertError(
+                '"ents" must be a list with "start", "end" and "label" in each'
+            ) from None
+        record = Record(
+            item.place, item.text, mentions, sentences=item.sentences, exact_offsets=True
+        )
         settle_offsets(record)
         for remark in record.remarks:
             require(remark.action != "left out", f"an entity: {remark.reason} ({remark.detail})")

@@ -69,7 +69,9 @@ def extract(
     require(paths or texts, "There is no input. Name files or folders, - for stdin, or --text.")
     source = Source(text_field, id_field, input_format)
     names = tuple(sorted((entity_map or {}).items()))
-    setup = Setup(_locate(model), ner and _locate(ner), threshold, names, tuple(entity_types))
+    setup = Setup(
+        _locate(model), _locate(ner) if ner else None, threshold, names, tuple(entity_types)
+    )
     as_docbin = target is not None and target.suffix.lower() == ".spacy"
     task = Task(setup, digest_pipelines(setup), as_docbin, None)
 

@@ -54,7 +54,7 @@ class Journal:
         )
 
     def begin(self, job: dict[str, Any]) -> dict[str, Any] | None:
-        """Check that this is the job that the folder belongs to. Return its summary, if it has one."""
+        """Check that the folder is this job's. Returns its summary, if it has got that far."""
         job = json.loads(json.dumps(job))
         summary, started = self._read("summary"), self._read("job")
         earlier = summary["job"] if summary else started
@@ -86,9 +86,7 @@ class Journal:
     def results(self, count: int) -> Iterator[Result]:
         return (Result(*self._read(f"{number}.shard")) for number in range(count))
 
-    def complete(
-        self, write: Callable[[Path, Path], None], counts: dict[str, Any]
-    ) -> None:
+    def complete(self, write: Callable[[Path, Path], None], counts: dict[str, Any]) -> None:
         """Write drafts of the output and the list of errors, and record that they are whole."""
         drafts = self.folder / "output", self.folder / "errors"
         try:

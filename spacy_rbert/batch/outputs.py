@@ -73,7 +73,7 @@ def _write_parquet(payloads: Iterable[bytes], path: Path) -> None:
 def _write_docbin(payloads: Iterable[bytes], path: Path) -> None:
     merged = DocBin(store_user_data=True)
     for payload in payloads:
-        merged.merge(DocBin().from_bytes(payload))
+        merged.merge(DocBin(store_user_data=True).from_bytes(payload))
     merged.to_disk(path)
 
 
@@ -91,7 +91,11 @@ def _write_graphml(payloads: Iterable[bytes], path: Path) -> None:
     graph: Any = networkx.MultiDiGraph()
     edges: dict[tuple[str, str, str], dict[str, Any]] = {}
     for record in records_in(payloads):
-        related = {(r[end]["start"], r[end]["end"]): r[end] for r in record["rels"] for end in ("head", "tail")}
+        related = {
+            (r[end]["start"], r[end]["end"]): r[end]
+            for r in record["rels"]
+            for end in ("head", "tail")
+        }
         for entity in related.values():
             mentions[node(entity)][clean(entity["text"]), clean(entity["label"])] += 1
         for rel in record["rels"]:

@@ -63,7 +63,9 @@ def make_shards(items: Iterable[Item], size: int) -> Iterator[Shard]:
             yield group
 
     for number, group in enumerate(groups()):
-        yield Shard(number, group, hashlib.sha256(json.dumps(group, default=str).encode()).hexdigest())
+        yield Shard(
+            number, group, hashlib.sha256(json.dumps(group, default=str).encode()).hexdigest()
+        )
 
 
 def digest_pipelines(setup: Setup) -> str:

@@ -52,7 +52,9 @@ class Source:
     def read(self, path: Path) -> Iterator[Item]:
         kind = self.format or KINDS.get(path.suffix.lower())
         if path == STDIN:
-            require(kind in (None, "text", "lines", "jsonl", "csv"), f"Give {kind} input as a file.")
+            require(
+                kind in (None, "text", "lines", "jsonl", "csv"), f"Give {kind} input as a file."
+            )
             yield from self._stream(_decoded(sys.stdin.buffer), "stdin", kind)
         elif kind is None:
             problem = f"the suffix is none of {', '.join(KINDS)}: give --input-format"
@@ -169,7 +171,9 @@ class Source:
                 for number, row in enumerate(rows, 1):
                     yield self._item(f"{path}, row {number}", f"{path}:{number}", row)
         except pyarrow.ArrowException as error:
-            raise RbertError(f"{path}: not readable as Parquet ({error}). Write it again.") from None
+            raise RbertError(
+                f"{path}: not readable as Parquet ({error}). Write it again."
+            ) from None
 
 
 def _decoded(file: Any) -> TextIO:

@@ -54,7 +54,9 @@ def _in_order(
         yield shard, future.result()
 
 
-def _in_processes(task: Task, shards: Iterable[Shard], count: int) -> Iterator[tuple[Shard, Result]]:
+def _in_processes(
+    task: Task, shards: Iterable[Shard], count: int
+) -> Iterator[tuple[Shard, Result]]:
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _end_with_parent)
     try:
         yield from _in_order(lambda s: pool.submit(process_shard, task, s), shards, lambda: count)

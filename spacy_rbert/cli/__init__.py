@@ -14,7 +14,15 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (data.convert, data.inspect, data.init, data.prepare, models.evaluate, models.optimize, extract.extract,):
+for command in (
+    data.convert,
+    data.inspect,
+    data.init,
+    data.prepare,
+    models.evaluate,
+    models.optimize,
+    extract.extract,
+):
     app.command()(command)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
@@ -11,7 +12,7 @@ from .corpus import read_corpus
 from .record import UNTYPED, Mention, Record
 
 # The tutorial's doc._.rel maps the first tokens of two entities to a score for each label.
-_TUTORIAL_KEY = "._.", "rel", None, None
+_TUTORIAL_KEY: Any = "._.", "rel", None, None
 
 
 def read_docbin(path: Path) -> Iterator[Record]:

@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from spacy.util import filter_spans
 
 from ..candidates import OVERLAPPING_KEY
-from ..relation import Relation, set_rels
+from ..relation import Relation, set_rels, span_at
 from .record import Record
 
 
@@ -17,7 +17,7 @@ def record_to_doc(nlp: Language, record: Record) -> Doc:
     """Make a Doc with the entities and relations of a record whose offsets are settled."""
     doc = _tokenise(nlp, record)
     spans = {
-        mention: doc.char_span(mention.start, mention.end, mention.label, mention.kb_id)
+        mention: span_at(doc, mention.start, mention.end, mention.label, mention.kb_id)
         for mention in sorted(set(record.mentions))
     }
     overlap = any(first.end > second.start for first, second in pairwise(spans))

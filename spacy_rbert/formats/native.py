@@ -40,7 +40,9 @@ class Native(JsonFormat):
         return "ents" in value or "rels" in value
 
     def records(self, place: str) -> Iterator[Record]:
-        record = Record(place, self.text, [entity.mention() for entity in self.ents], exact_offsets=True)
+        record = Record(
+            place, self.text, [entity.mention() for entity in self.ents], exact_offsets=True
+        )
         at = {(mention.start, mention.end): mention for mention in record.mentions}
         for rel in self.rels:
             head, tail = (at.get((arg.start, arg.end)) for arg in (rel.head, rel.tail))

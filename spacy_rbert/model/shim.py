@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import srsly
@@ -155,7 +155,7 @@ def _forward(model: Model, items: Sequence[Any], is_train: bool) -> tuple[Floats
             learn(to_numpy(d_out))
         return []
 
-    return model.ops.asarray2f(out), backprop
+    return model.ops.asarray2f(cast(Floats2d, out)), backprop
 
 
 def shim_of(model: Model) -> NetworkShim:

@@ -99,12 +99,18 @@ def _reach(train: Sequence[Doc]) -> dict[str, int]:
     extractor: Any = blank("xx").add_pipe("relation_rbert")
     distances = extractor.survey(train).distances
     sentences, tokens = np.percentile(distances, REACHED, axis=0, method="higher").tolist()
-    return {"max_sentences": sentences, "max_tokens": max(32, math.ceil(1.5 * tokens))}
+    widths = (len(s) for doc in train for rel in get_rels(doc) for s in (rel.head, rel.tail))
+    return {
+        "max_sentences": sentences,
+        "max_tokens": max(32, math.ceil(1.5 * tokens)),
+        "max_width": max(100, max(widths)),
+    }
 
 
 def _symmetric(train: Sequence[Doc]) -> list[str]:
     """Find the labels whose every relation is also stored the other way round."""
-    labels, directed = set(), set()
+    labels: set[str] = set()
+    directed: set[str] = set()
     for doc in train:
         keys = set(map(relation_key, get_rels(doc)))
         labels.update(label for _, _, label in keys)

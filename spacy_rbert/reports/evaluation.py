@@ -12,7 +12,7 @@ from spacy.scorer import PRFScore, Scorer
 from ..candidates import entity_spans, has_entity_annotation
 from ..formats.corpus import read_examples
 from ..pipelines import find_extractor, load_pipeline
-from ..relation import has_rels
+from ..relation import has_rels, span_at
 from ..sentences import sentence_around, sentence_bounds
 from .drawing import Arrow, draw
 from .outcomes import CAUSES, CORRECT, Outcome, find_outcomes
@@ -104,7 +104,7 @@ class Evaluation:
         if got := error.predicted:
             # Both relations join the same two spans, but the two Docs' tokens may differ.
             head, tail = (
-                doc.char_span(s.start_char, s.end_char, s.label_) for s in (got.head, got.tail)
+                span_at(doc, s.start_char, s.end_char, s.label_) for s in (got.head, got.tail)
             )
             arrows.append(Arrow(head, tail, f"predicted: {got.label} {got.score:.2f}", "#cf222e"))
         passage = sentence_around(shown.head, shown.tail, sentence_bounds(doc))
