@@ -41,6 +41,7 @@ class Cfg(TypedDict):
     spans_key: str | None
     symmetric: list[str]
     entity_map: dict[str, str]
+    label_smoothing: float
 
 
 class Prediction(NamedTuple):
@@ -65,7 +66,9 @@ class RelationExtractor(TrainablePipe):
         spans_key: str | None,
         symmetric: Sequence[str],
         entity_map: dict[str, str],
+        label_smoothing: float,
     ) -> None:
+        require(0 <= label_smoothing < 1, "Set label_smoothing to a share from 0 to below 1.")
         require(0 <= threshold <= 1, f"threshold is {threshold}. Set a probability from 0 to 1.")
         self.vocab = vocab
         self.model = model
@@ -78,6 +81,7 @@ class RelationExtractor(TrainablePipe):
             "spans_key": spans_key,
             "symmetric": list(symmetric),
             "entity_map": dict(entity_map),
+            "label_smoothing": label_smoothing,
         }
         self.scheme = LabelScheme()
         self._added_labels: set[str] = set()
@@ -192,6 +196,7 @@ class RelationExtractor(TrainablePipe):
                 for links in match_gold(item, self.scheme.symmetric).links
             ]
         )
+        targets += self.cfg["label_smoothing"] * (1 / targets.shape[1] - targets)
         probs = _OPS.softmax(to_numpy(scores))
         loss = -(targets * np.log(probs + 1e-30)).sum() / len(targets)
         return float(loss), self.model.ops.asarray2f((probs - targets) / len(targets))
@@ -304,6 +309,7 @@ class RelationExtractor(TrainablePipe):
         "spans_key": None,
         "symmetric": [],
         "entity_map": {},
+        "label_smoothing": 0.0,
     },
     default_score_weights={
         "rel_micro_p": 0.0,
@@ -323,6 +329,7 @@ def make_relation_extractor(
     spans_key: str | None,
     symmetric: list[str],
     entity_map: dict[str, str],
+    label_smoothing: float,
 ) -> RelationExtractor:
     return RelationExtractor(
         nlp.vocab,
@@ -334,4 +341,5 @@ def make_relation_extractor(
         spans_key=spans_key,
         symmetric=symmetric,
         entity_map=entity_map,
+        label_smoothing=label_smoothing,
     )

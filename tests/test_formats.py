@@ -108,6 +108,7 @@ SAMPLES = [
     ("table", f'{LABEL}\t"Hi" from <e1> Acme </e1> to <e2> Ada </e2>\n'),
     ("table", f'My export;;\n\nID;Sentence;Label\n1;"{TAGGED}; ""so""";{LABEL}\n;;\n'),
     ("table", f'7,"{TAGGED.replace("e1", "E1")}, so","{LABEL}"\n'),
+    ("table", f"WORKS_FOR（e2，e1）,{TAGGED}\tso\nＯｔｈｅｒ,{TAGGED}\tso\n"),
     ("table", f'7\t"{TAGGED}"\t{LABEL}\n'),
 ]
 
@@ -243,6 +244,7 @@ def test_the_rel_component_tutorials_corpus(tmp_path):
         (f"A\t{TAGGED}\nB\t<e1>Acme</e1> alone", "line 2: the sentence needs"),
         (f"A\tB\t{TAGGED}", "which column holds the label"),
         (f"label,text\nA,{TAGGED}, so", "line 2: the row's cells do not match"),
+        (f"1,{TAGGED}\n2,{TAGGED}", "which column holds the label"),
         ("Just prose.", "not recognised"),
         ("", "not recognised"),
     ],

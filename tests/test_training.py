@@ -130,3 +130,26 @@ def test_the_schedule_rises_falls_and_is_never_zero():
     make = spacy.registry.schedules.get("spacy_rbert.LinearSchedule.v1")
     schedule = make(peak=1.0, steps=5, warmup=0.4)
     assert [next(schedule) for _ in range(6)] == [0.5, 1, 0.75, 0.5, 0.25, 0.25]
+
+
+def test_layer_decay_slows_the_lower_layers(encoder):
+    nlp = train(build(encoder, model={"layer_decay": 0.5, "max_encoder_rate": 1e-3}), 1)
+    trained = nlp.get_pipe("relation_rbert").model.shims[0].trainable.network.transformer
+    before = AutoModel.from_pretrained(encoder).state_dict()
+    names = "embeddings.LayerNorm.bias", *(f"encoder.layer.{n}.output.dense.bias" for n in (0, 1))
+    moved = [(trained.state_dict()[name] - before[name]).abs().max().item() for name in names]
+    assert moved == pytest.approx([2.5e-4, 5e-4, 1e-3], rel=0.01)  # Adam's first step is its rate.
+
+
+def test_masking_and_smoothing_act_in_training_alone(encoder):
+    def first_loss_and_scores(model, **config):
+        nlp = train(build(encoder, model=model | {"transformer_config": NO_DROPOUT}, **config), 0)
+        scores = np.concatenate(scores_of(nlp, gold_docs(nlp))).tolist()
+        return nlp.update(examples_of(nlp))["relation_rbert"], scores
+
+    plain, *others = [
+        first_loss_and_scores({}),
+        first_loss_and_scores({"mask_rate": 0.5}),
+        first_loss_and_scores({}, label_smoothing=0.5),
+    ]
+    assert all(loss != plain[0] and scores == plain[1] for loss, scores in others)

@@ -39,9 +39,9 @@ def test_windows_hold_both_entities_whole(untrained, data):
         pieces = tokenizer.convert_ids_to_tokens(window.ids.tolist())
         assert pieces[0] == "[CLS]" and "[SEP]" not in pieces[:-1]
         for row, ranges in zip(window.rows, window.ranges, strict=True):
-            markers = {p for a, b in ranges[1:] for p in (a, b - 1) if architecture == PER_PAIR}
+            markers = {p for a, b in ranges[-2:] for p in (a, b - 1) if architecture == PER_PAIR}
             for entity, (start, end), marker in zip(
-                found.pairs[row], ranges[1:], "$#", strict=True
+                found.pairs[row], ranges[-2:], "$#", strict=True
             ):
                 own = tokenizer.tokenize(found.spans[entity].text, split_special_tokens=True)
                 assert [pieces[p] for p in range(start, end) if p not in markers] == own

@@ -137,9 +137,7 @@ class Source:
             raise self._no_column(name)
         skipped, _, separator, header = min(headers, key=lambda found: found[:2])
         columns = self._columns(name, header)
-        rows = csv.reader(
-            chain(top[skipped:], file), delimiter=separator, skipinitialspace=True, strict=True
-        )
+        rows = csv.reader(chain(top[skipped:], file), delimiter=separator, strict=True)
         while True:
             first = skipped + rows.line_num + 1
             place, default_id = f"{name}, line {first}", f"{name}:{first}"

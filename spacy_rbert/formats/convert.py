@@ -1,6 +1,7 @@
 """From annotation files to Docs, with an account of everything that was in them."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -117,7 +118,7 @@ def _drop_negatives(record: Record, negative: Collection[str] | None, account: A
         usual = set()
     edges, record.edges = record.edges, []
     for edge in edges:
-        plain = re.sub(r"[\W_]", "", edge.label.lower())
+        plain = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", edge.label).lower())
         if plain in usual if negative is None else edge.label in negative:
             account.negative_labels[edge.label] += 1
             account.relations.negative += 1

@@ -106,7 +106,7 @@ def tokenised_record(place: str, sentences: Sequence[Sequence[str]]) -> Record:
     )
 
 
-_DIRECTION = re.compile(r"\s*\(\s*e([12])\s*,\s*e[12]\s*\)\s*$", re.IGNORECASE)
+_DIRECTION = re.compile(r"\s*[(（]\s*e([12])\s*[,，]\s*e[12]\s*[)）]\s*$", re.IGNORECASE)
 
 
 def set_pair(record: Record, first: Mention, second: Mention, label: str) -> Record:

@@ -52,10 +52,10 @@ def _rows(text: str) -> list[Row]:
             for _, cells in rows
         )
 
-    # A tab is never part of a sentence. Research code writes such files with no quoting at all.
-    splits = [_split(text, "\t", csv.QUOTE_MINIMAL), _split(text, "\t", csv.QUOTE_NONE)]
-    if not any(map(whole, splits)):
-        splits += [_split(text, separator, csv.QUOTE_MINIMAL) for separator in ",;|"]
+    # Research code writes tab-separated files with no quoting at all.
+    ways = [("\t", csv.QUOTE_MINIMAL), ("\t", csv.QUOTE_NONE)]
+    ways += [(separator, csv.QUOTE_MINIMAL) for separator in ",;|"]
+    splits = (_split(text, *way) for way in ways)
     return max(splits, key=lambda rows: (whole(rows), -len({len(cells) for _, cells in rows})))
 
 
@@ -81,8 +81,10 @@ def _named_label(header: list[str]) -> int | None:
 
 def _only_label(path: Path, rows: list[Row], text_column: int) -> int:
     columns = {i for i, cell in enumerate(rows[0][1]) if cell} - {text_column}
-    if len(columns) > 1:  # A column of numbers is then an id.
-        columns = {i for i in columns if not rows[0][1][i].isdigit()}
+    for column in list(columns):
+        values = [cells[column] for _, cells in rows if column < len(cells)]
+        if values[0].isdigit() and len(set(values)) == len(values):  # It is an id.
+            columns.remove(column)
     require(
         len(columns) == 1,
         f"{path}, line {rows[0][0]}: cannot tell which column holds the label. Add a header row "

@@ -50,6 +50,8 @@ def build_single_pass(
     *,
     name: str = "google-bert/bert-base-uncased",
     max_pieces: int = 256,
+    layer_decay: float = 1.0,
+    mask_rate: float = 0.0,
     batch_pieces: int = 2048,
     max_encoder_rate: float = 5e-5,
     max_head_rate: float = 1e-3,
@@ -58,9 +60,12 @@ def build_single_pass(
 ) -> RelationModel:
     """Build single-pass R-BERT, which encodes a sentence once for all its pairs."""
     head, rates = SinglePassHead, (max_encoder_rate, max_head_rate)
+    config = transformer_config or {}
     return network_layer(
         SinglePass(_window_size(max_pieces)),
-        Settings(name, head, batch_pieces, *rates, freeze_embeddings, transformer_config or {}),
+        Settings(
+            name, head, batch_pieces, *rates, freeze_embeddings, config, layer_decay, mask_rate
+        ),
     )
 
 

@@ -25,7 +25,7 @@ class RBertHead(nn.Module):
 
 
 class SinglePassHead(nn.Module):
-    """Reads the maximum of the states between two entities, and each entity's mean.
+    """Reads the maximum of the states between two entities, [CLS], and each entity's mean.
 
     The encoder was not told which pair is meant, and a sum of the three inputs could not tell
     which entity goes with which. The entities' product and a hidden layer can.
@@ -34,14 +34,16 @@ class SinglePassHead(nn.Module):
     def __init__(self, width: int, n_out: int) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.0)
-        self.context = nn.Linear(width, width)
+        self.context = nn.Linear(2 * width, width)
         self.entity = nn.Linear(width, width)
         self.hidden = nn.Linear(4 * width, width)
         self.output = nn.Linear(width, n_out)
 
     def forward(self, states: Tensor, ranges: Tensor) -> Tensor:
-        context = self.context(self.dropout(maxima(states, ranges[:, 0]).tanh()))
-        first, second = self.entity(self.dropout(means(states, ranges[:, 1:]).tanh())).unbind(1)
+        pooled = torch.cat([maxima(states, ranges[:, :1]), means(states, ranges[:, 1:])], dim=1)
+        pooled = self.dropout(pooled.tanh())
+        context = self.context(pooled[:, :2].flatten(1))
+        first, second = self.entity(pooled[:, 2:]).unbind(1)
         joined = torch.cat([context, first, second, first * second], dim=1)
         hidden = nn.functional.gelu(self.hidden(self.dropout(joined)))
         return self.output(self.dropout(hidden))

@@ -105,7 +105,7 @@ def _insert_markers(ids: list[int], ranges: list[list[int]], markers: list[int])
 @dataclass(frozen=True)
 class SinglePass:
     """One window for many pairs. Entities are marked by vectors added to their own pieces, so
-    marking costs no pieces. The ranges are the text between two entities and the entities."""
+    marking costs no pieces. The ranges are the gap, the start token and the two entities."""
 
     max_pieces: int
 
@@ -126,8 +126,9 @@ class SinglePass:
                     if number:
                         features[start:end, self.LAST + number] += 1
             pairs = passage.ranges[passage.pairs]
-            ranges = np.empty((len(pairs), 3, 2), np.int64)
-            ranges[:, 1:] = pairs
+            ranges = np.empty((len(pairs), 4, 2), np.int64)
+            ranges[:, 1] = -1, 0
+            ranges[:, 2:] = pairs
             ranges[:, 0, 0] = pairs[:, 0, 1]
             ranges[:, 0, 1] = np.maximum(pairs[:, 0, 1], pairs[:, 1, 0])
             for segments, indices in cutter.share(len(passage.ids), pairs):

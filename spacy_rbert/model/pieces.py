@@ -23,6 +23,7 @@ class WordPieces:
     start_id: int
     end_id: int
     unknown_id: int | None
+    mask_id: int | None
     max_length: int
 
     @classmethod
@@ -44,6 +45,7 @@ class WordPieces:
             tokenizer.cls_token_id,
             tokenizer.sep_token_id,
             tokenizer.unk_token_id,
+            tokenizer.mask_token_id,
             min(positions, tokenizer.model_max_length),
         )
 
@@ -63,6 +65,11 @@ class WordPieces:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         offsets = np.fromiter(chain.from_iterable(encoding.offsets), np.int64)
         return np.array(encoding.ids, dtype=np.int64), offsets.reshape(-1, 2)
+
+    def mask_some(self, ids: Ints, rate: float) -> None:
+        """Hide a random share of a window's pieces, in place, sparing its first and last."""
+        require(self.mask_id is not None, "The encoder has no mask token. Set mask_rate = 0.")
+        ids[1:-1][np.random.random(len(ids) - 2) < rate] = self.mask_id
 
     def marker_id(self, symbol: str) -> int:
         ids, _ = self.split(" " + symbol)

@@ -87,6 +87,8 @@ class NetworkShim(Shim):
         windows = self.windows(items)
         out = np.empty((sum(len(window.rows) for window in windows), self.state.n_out), np.float32)
         if is_train:
+            for window in windows if self.settings.mask_rate else ():
+                self.state.pieces.mask_some(window.ids, self.settings.mask_rate)
             return out, self.trainable.run_training(windows, out, dropout)
         self.state.runtime.run(windows, out)
         return out, None

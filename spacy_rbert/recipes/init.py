@@ -29,8 +29,8 @@ MULTILINGUAL: dict[str, dict[str, Any]] = {
     # Twice the layers, so half the steps for the same wait.
     "small": {
         "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "max_epochs": 6,
-        "max_steps": 1350,
+        "max_epochs": 7,
+        "max_steps": 1050,
     },
     "paper": {"encoder": "google-bert/bert-base-multilingual-cased"},
 }

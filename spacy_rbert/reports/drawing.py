@@ -27,6 +27,8 @@ class Arrow(NamedTuple):
     text: str
     colour: str
     dashed: bool = False
+    mutual: bool = False
+    """Whether it has a head at both ends."""
 
 
 class _Bar(NamedTuple):
@@ -59,7 +61,7 @@ def draw(passage: Span, entities: Iterable[Span], arrows: Sequence[Arrow]) -> st
         extra = max(0.0, least - text_width(span.text, FONT_SIZE)) / len(span)
         for i in range(*key):
             padding[i] = max(padding[i], min(extra, WIDTH / 2) + 3 * (i in (key[0], key[1] - 1)))
-    boxes = lay_out(passage, padding, WIDTH - 2 * MARGIN)
+    boxes = lay_out(passage, padding, spans, WIDTH - 2 * MARGIN)
     tokens = defaultdict(list)
     for token in passage:
         tokens[boxes[token.i].line].append((token.text, boxes[token.i]))
@@ -133,8 +135,11 @@ def _stretches(
             continue
         edges = (WIDTH - 1.2 * MARGIN, -0.8 * MARGIN)[:: 1 if head_line < tail_line else -1]
         to, source = (shorten(s.text, 32, placeholder="…") for s in (arrow.tail, arrow.head))
-        leaving = _Stretch(arrow, f"{arrow.text} (to {to})", (xs[0], edges[0]), (head, None))
-        arriving = _Stretch(arrow, f"{arrow.text} (from {source})", (edges[1], xs[1]), (None, tail))
+        out, back = ("with", "with") if arrow.mutual else ("to", "from")
+        leaving = _Stretch(arrow, f"{arrow.text} ({out} {to})", (xs[0], edges[0]), (head, None))
+        arriving = _Stretch(
+            arrow, f"{arrow.text} ({back} {source})", (edges[1], xs[1]), (None, tail)
+        )
         stretches[head_line].append(leaving)
         stretches[tail_line].append(arriving)
     return stretches
@@ -208,7 +213,9 @@ class _Canvas:
             f'<path d="M{x0} {y0:.0f}V{y:.0f}H{x1}V{y1 - 2 * (y1 > y):.0f}" fill="none" '
             f'stroke="{colour}" stroke-width="1.5" stroke-linejoin="round" {dashes}/>'
         )
-        if stretch.bars[1]:
-            self._shapes.append(f'<path d="M{x1} {y1:.0f}l-4 -8h8z" fill="{colour}"/>')
+        tips = (x0, y0, stretch.arrow.mutual and stretch.bars[0]), (x1, y1, stretch.bars[1])
+        for x, tip, shown in tips:
+            if shown:
+                self._shapes.append(f'<path d="M{x} {tip:.0f}l-4 -8h8z" fill="{colour}"/>')
         halo = 'stroke="#fff" stroke-width="4" paint-order="stroke" class="relation"'
         self._text(stretch.text, middle, y - 5, SMALL, colour, halo)

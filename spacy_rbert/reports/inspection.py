@@ -1,5 +1,6 @@
 """What is in a corpus, and what in it would hurt training."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,9 @@ class Inspection:
             )
         if rare := sorted(label for label, n in survey.labels.items() if n < RARE):
             found.append(f"Rare labels, with fewer than {RARE} relations: {', '.join(rare)}.")
+        spellings = Counter(label.casefold() for label in survey.labels)
+        if alike := sorted(label for label in survey.labels if spellings[label.casefold()] > 1):
+            found.append(f"These labels differ only in case: {', '.join(alike)}.")
         if not survey.link_sets[frozenset()]:
             found.append(
                 "No pair is a negative, so the model will find a relation in every pair. Add "

@@ -1,7 +1,7 @@
 """Laying a Doc's tokens out in lines, with estimated widths."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from spacy.tokens import Span
@@ -37,8 +37,10 @@ def _character_width(character: str) -> float:
     return 0.68 if character.isupper() else 0.55
 
 
-def lay_out(passage: Span, padding: Mapping[int, float], width: float) -> dict[int, Box]:
-    """Give a box to each token, by index. A sentence that fits on a line is not broken."""
+def lay_out(
+    passage: Span, padding: Mapping[int, float], entities: Iterable[tuple[int, int]], width: float
+) -> dict[int, Box]:
+    """Give a box to each token, by index. Sentences and short entities are kept on one line."""
     widths = {
         token.i: padding.get(token.i, 0.0)
         + (0.0 if token.is_space else min(width, text_width(token.text, FONT_SIZE)))
@@ -50,6 +52,9 @@ def lay_out(passage: Span, padding: Mapping[int, float], width: float) -> dict[i
         rest += widths[token.i] + SPACE
         needed[token.i] = rest if starts[token.i] else widths[token.i]
         rest = 0.0 if starts[token.i] else rest
+    for start, end in entities:
+        if (own := sum(widths[i] + SPACE for i in range(start, end))) < width / 2:
+            needed[start] = max(needed[start], own)
     boxes, line, x = {}, 0, 0.0
     for token in passage:
         if x and x + needed[token.i] > width:

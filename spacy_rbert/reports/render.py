@@ -7,6 +7,7 @@ from spacy.tokens import Doc
 
 from ..candidates import entity_spans
 from ..relation import get_rels
+from ..scoring import relation_key
 from .drawing import Arrow, draw, hue
 from .pages import make_page
 
@@ -26,11 +27,13 @@ def render(
     """Draw the entities and relations of one Doc or several, and write the page if given a path."""
     drawings = []
     for doc in [docs] if isinstance(docs, Doc) else docs:
-        arrows = []
+        arrows: dict[object, Arrow] = {}
         for rel in get_rels(doc):
             text = rel.label if rel.score == 1 else f"{rel.label} {rel.score:.2f}"
-            arrows.append(Arrow(rel.head, rel.tail, text, f"hsl({hue(rel.label)},70%,30%)"))
-        drawings.append(draw(doc[:], entity_spans(doc, spans_key), arrows))
+            key = relation_key(rel, symmetric=[rel.label]), text  # Two directions share an arrow.
+            colour = f"hsl({hue(rel.label)},70%,30%)"
+            arrows[key] = Arrow(rel.head, rel.tail, text, colour, mutual=key in arrows)
+        drawings.append(draw(doc[:], entity_spans(doc, spans_key), list(arrows.values())))
     rendering = Rendering(make_page("page.html", path, title="Relations", drawings=drawings))
     rendering.drawings = drawings
     return rendering
