@@ -10,7 +10,6 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-import numpy as np
 import onnx
 import spacy
 from spacy.tokens import Doc, Span
@@ -62,11 +61,10 @@ def main(pipeline: Path, corpus: Path) -> None:
     print(f"Reading doc._.rels | {1e6 * reading / relations:.0f} µs a relation")
 
     shim = shim_of(extractor.model)
-    windows = shim.windows([extractor.candidates(doc) for doc in gold])
+    windows = list(shim.windows([extractor.candidates(doc) for doc in gold]))
     encoder = encoder_alone(shim.state.runtime.graph)
-    out = np.empty((sum(len(window.rows) for window in windows), 1), np.float32)
     shares = [
-        timed(lambda: encoder.run(windows, out), 1)
+        timed(lambda: encoder.run(iter(windows)), 1)
         / timed(lambda: [doc._.rels for doc in nlp.pipe(gold, disable=["ner"])], 1)
         for _ in range(9)
     ]

@@ -32,7 +32,7 @@ def test_windows_hold_both_entities_whole(untrained, data):
     doc.spans["rbert_entities"] = [Span(doc, *at, "ORG") for at in zip(starts, ends, strict=True)]
     pipe = nlp.get_pipe("relation_rbert")
     found = pipe.candidates(doc)
-    windows = pipe.model.shims[0].windows([found])
+    windows = list(pipe.model.shims[0].windows([found]))
     assert sorted(row for window in windows for row in window.rows) == [*range(len(found.pairs))]
     for window in windows:
         assert len(window.ids) <= 64

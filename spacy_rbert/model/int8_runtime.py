@@ -4,16 +4,17 @@ Each window runs alone, on one thread. So nothing is padded, and a window's acti
 and result never depend on other text. Threads share the windows out between them.
 """
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import torch
 
-from .pieces import Floats
-from .windows import Window
+from .windows import Output, Window
 
 
 class Int8Runtime:
@@ -30,23 +31,36 @@ class Int8Runtime:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # A session with no threads of its own survives a fork.
         options.enable_mem_pattern = False  # It would keep a plan for every shape that it sees.
-        return onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(
+            self.graph,
+            options,
+            ["CPUExecutionProvider"],
+            disabled_optimizers=["SkipLayerNormFusion"],  # Several times slower than its parts.
+        )
 
-    def run(self, windows: Sequence[Window], out: Floats) -> None:
-        """Write each window's rows into `out`."""
-        session = self._session
-        queue = iter(sorted(windows, key=lambda window: -len(window.ids)))
+    def run(self, windows: Iterator[Window]) -> list[Output]:
+        """Run the windows. One thread makes the next of them while the others are in the graph."""
+        session, lock, outputs = self._session, threading.Lock(), []
+        first = list(islice(windows, torch.get_num_threads()))
+        queue = chain(first, windows)
+
+        def take() -> Window | None:
+            with lock:
+                return next(queue, None)
 
         def work() -> None:
-            for window in queue:
-                out[window.rows] = session.run(None, graph_inputs(window))[0]
+            while window := take():
+                outputs.append((window.rows, session.run(None, graph_inputs(window))[0]))
 
-        helpers = min(torch.get_num_threads(), len(windows)) - 1
-        with ThreadPoolExecutor(max(1, helpers)) as pool:
-            futures = [pool.submit(work) for _ in range(helpers)]
-            work()
-            for future in futures:
-                future.result()
+        with ThreadPoolExecutor(max(1, len(first))) as pool:
+            helpers = [pool.submit(work) for _ in first[1:]]
+            try:
+                work()
+            finally:
+                queue = chain()  # On Ctrl-C, the helpers stop too.
+            for helper in helpers:
+                helper.result()
+        return outputs
 
     def to_dict(self) -> dict[str, bytes]:
         return {"graph": self.graph}

@@ -1,7 +1,7 @@
 """The Thinc layer around the network: it makes windows, runs them and saves the weights."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, cast
 
@@ -67,15 +67,14 @@ class NetworkShim(Shim):
         """Replace the PyTorch weights with a quantised ONNX graph of them."""
         self._state = replace(self.state, runtime=Int8Runtime(graph))
 
-    def windows(self, items: Sequence[Any]) -> list[Window]:
+    def windows(self, items: Sequence[Any]) -> Iterator[Window]:
         """Make the windows of several Docs, with rows that count through all of them."""
-        state, windows, n_rows = self.state, [], 0
+        state, n_rows = self.state, 0
         for item in items:
             first_row = n_rows
             for window in self.layout.windows(item, state.pieces, state.n_features):
-                windows.append(Window(*window[:3], window.rows + first_row))
+                yield Window(*window[:3], window.rows + first_row)
                 n_rows += len(window.rows)
-        return windows
 
     def forward(
         self, items: Sequence[Any], is_train: bool, dropout: float
@@ -84,14 +83,17 @@ class NetworkShim(Shim):
             # This is one of several workers. OpenMP would also hang in it after a fork.
             self._pid = os.getpid()
             torch.set_num_threads(1)
-        windows = self.windows(items)
-        out = np.empty((sum(len(window.rows) for window in windows), self.state.n_out), np.float32)
         if is_train:
+            windows = list(self.windows(items))
             for window in windows if self.settings.mask_rate else ():
                 self.state.pieces.mask_some(window.ids, self.settings.mask_rate)
-            return out, self.trainable.run_training(windows, out, dropout)
-        self.state.runtime.run(windows, out)
-        return out, None
+            outputs, learn = self.trainable.run_training(windows, dropout)
+        else:
+            outputs, learn = self.state.runtime.run(self.windows(items)), None
+        out = np.empty((sum(len(rows) for rows, _ in outputs), self.state.n_out), np.float32)
+        for rows, values in outputs:
+            out[rows] = values
+        return out, learn
 
     def finish_update(self, optimizer: Optimizer) -> None:
         self.trainable.finish_update(optimizer)

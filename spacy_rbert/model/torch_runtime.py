@@ -1,6 +1,6 @@
 """Running and training the network in PyTorch, on the device that Thinc uses."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from .network import Network
 from .pieces import Floats
 from .settings import Settings
 from .stepper import Stepper
-from .windows import Window
+from .windows import Output, Window
 
 CPU_PADDING = 64
 """On a CPU, one more batch costs about as much as this many pieces of padding."""
@@ -38,16 +38,17 @@ class TorchRuntime(PyTorchShim):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_stepper": None}
 
-    def run(self, windows: Sequence[Window], out: Floats) -> None:
-        """Write each window's rows into `out`."""
+    def run(self, windows: Iterable[Window]) -> list[Output]:
         with torch.inference_mode():
-            for batch in self._batches(windows):
-                out[_rows(batch)] = self.network(*self._tensors(batch)).cpu().numpy()
+            return [
+                (_rows(batch), self.network(*self._tensors(batch)).cpu().numpy())
+                for batch in self._batches(windows)
+            ]
 
     def run_training(
-        self, windows: Sequence[Window], out: Floats, dropout: float
-    ) -> Callable[[Floats], None]:
-        """Do as `run`, and return the callback that takes the gradient of `out`."""
+        self, windows: Iterable[Window], dropout: float
+    ) -> tuple[list[Output], Callable[[Floats], None]]:
+        """Do as `run`, and also return the callback that takes the whole output's gradient."""
         self.network.head.get_submodule("dropout").p = dropout  # type: ignore[assignment]
         outputs, pieces = [], 0
         for batch in self._batches(windows):
@@ -56,15 +57,13 @@ class TorchRuntime(PyTorchShim):
             forward: Callable[..., Tensor] = self._forward_training
             if pieces > 2 * self._settings.batch_pieces:
                 forward = partial(checkpoint, forward, use_reentrant=False)
-            rows, output = _rows(batch), forward(*self._tensors(batch))
-            out[rows] = output.detach().cpu().numpy()
-            outputs.append((rows, output))
+            outputs.append((_rows(batch), forward(*self._tensors(batch))))
 
         def backprop(d_out: Floats) -> None:
             for rows, output in outputs:
                 output.backward(torch.from_numpy(d_out[rows]).to(output.device))
 
-        return backprop
+        return [(rows, output.detach().cpu().numpy()) for rows, output in outputs], backprop
 
     def _forward_training(self, *tensors: Tensor | None) -> Tensor:
         self.network.train()
@@ -78,7 +77,7 @@ class TorchRuntime(PyTorchShim):
             self._stepper = Stepper(self.network, self._settings, optimizer)
         self._stepper.step()
 
-    def _batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
+    def _batches(self, windows: Iterable[Window]) -> Iterator[list[Window]]:
         """Group windows by length, the longest first, within the budget of word pieces."""
         budget = self._settings.batch_pieces
         max_padding = CPU_PADDING if self.device.type == "cpu" else budget

@@ -14,6 +14,8 @@ from ..sentences import sentence_bounds
 from .pieces import Floats, Ints, WordPieces
 
 Segments = tuple[tuple[int, int], ...]
+Output = tuple[Ints, Floats]
+"""Some rows of the model's output: their numbers and their values."""
 
 
 class Window(NamedTuple):

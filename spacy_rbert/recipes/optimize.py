@@ -3,8 +3,8 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -16,6 +16,7 @@ from ..formats.corpus import read_examples
 from ..model.int8_export import export_int8
 from ..model.marking import PlainTokens
 from ..model.shim import NetworkShim
+from ..model.windows import Window
 from ..pipelines import find_extractor, load_pipeline
 
 CALIBRATION_WINDOWS = 64
@@ -89,11 +90,12 @@ def _shims(nlp: Language) -> list[NetworkShim]:
     return [shim for node in nodes for shim in node.shims if isinstance(shim, NetworkShim)]
 
 
-def _sample_windows(nlp: Language, shim: NetworkShim, docs: Sequence[Doc]) -> list[Any]:
-    extractor, windows = find_extractor(nlp), []
+def _sample_windows(nlp: Language, shim: NetworkShim, docs: Sequence[Doc]) -> list[Window]:
+    extractor = find_extractor(nlp)
+    windows: list[Window] = []
     for doc in random.Random(0).sample(docs, len(docs)):
         item = doc if isinstance(shim.layout, PlainTokens) else extractor.candidates(doc)
-        windows += shim.windows([item])[:4]
+        windows += islice(shim.windows([item]), 4)
         if len(windows) >= CALIBRATION_WINDOWS:
             break
     require(windows, "The dev corpus has no candidate pairs. Name another with --dev.")
