@@ -17,6 +17,7 @@ from ..survey import Survey
 from .table import Table
 
 RARE = 20
+TYPE_PAIRS = 25
 TINY = 1000
 
 
@@ -37,7 +38,8 @@ class Inspection:
             ["Negatives, % of pairs", negatives / max(pairs, 1)],
         ]
         labels = [[label, n, n / total] for label, n in survey.labels.most_common()]
-        types = [[*key, n] for key, n in survey.type_pairs.most_common()]
+        types = [[*key, n] for key, n in survey.type_pairs.most_common(TYPE_PAIRS)]
+        of = f"{len(types)} commonest of {len(survey.type_pairs)}"
         several = [
             [", ".join(f"{label}{' (reversed)' * back}" for label, back in sorted(links)), n]
             for links, n in survey.link_sets.most_common()
@@ -48,7 +50,7 @@ class Inspection:
         tables = [
             Table("Corpus", ["", "Count"], overview),
             Table("Labels", ["Label", "Count", "%"], labels),
-            Table("Entity types of arguments", ["Label", "Head", "Tail", "Count"], types),
+            Table(f"Entity types of arguments: the {of}", ["Label", "Head", "Tail", "Count"], types),
             Table(
                 "Distance between arguments", ["", "Median", "90%", "99%", "Most"], self._reach()
             ),
