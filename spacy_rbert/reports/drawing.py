@@ -218,4 +218,4 @@ class _Canvas:
             if shown:
                 self._shapes.append(f'<path d="M{x} {tip:.0f}l-4 -8h8z" fill="{colour}"/>')
         halo = 'stroke="#fff" stroke-width="4" paint-order="stroke" class="relation"'
-        self._text(stretch.text, middle, y - 5, SMALL, colour, halo)
+        self._text(stretch.text, middle, y - 6, SMALL, colour, halo)

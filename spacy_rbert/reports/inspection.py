@@ -50,7 +50,9 @@ class Inspection:
         tables = [
             Table("Corpus", ["", "Count"], overview),
             Table("Labels", ["Label", "Count", "%"], labels),
-            Table(f"Entity types of arguments: the {of}", ["Label", "Head", "Tail", "Count"], types),
+            Table(
+                f"Entity types of arguments: the {of}", ["Label", "Head", "Tail", "Count"], types
+            ),
             Table(
                 "Distance between arguments", ["", "Median", "90%", "99%", "Most"], self._reach()
             ),
