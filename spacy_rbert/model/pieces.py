@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from ..errors import require
+from ..errors import RbertError, require
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float32]
@@ -68,7 +68,8 @@ class WordPieces:
 
     def mask_some(self, ids: Ints, rate: float) -> None:
         """Hide a random share of a window's pieces, in place, sparing its first and last."""
-        require(self.mask_id is not None, "The encoder has no mask token. Set mask_rate = 0.")
+        if self.mask_id is None:
+            raise RbertError("The encoder has no mask token. Set mask_rate = 0.")
         ids[1:-1][np.random.random(len(ids) - 2) < rate] = self.mask_id
 
     def marker_id(self, symbol: str) -> int:
