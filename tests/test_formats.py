@@ -108,7 +108,7 @@ SAMPLES = [
     ("table", f'{LABEL}\t"Hi" from <e1> Acme </e1> to <e2> Ada </e2>\n'),
     ("table", f'My export;;\n\nID;Sentence;Label\n1;"{TAGGED}; ""so""";{LABEL}\n;;\n'),
     ("table", f'7,"{TAGGED.replace("e1", "E1")}, so","{LABEL}"\n'),
-    ("table", f"WORKS_FOR（e2，e1）,{TAGGED}\tso\nＯｔｈｅｒ,{TAGGED}\tso\n"),
+    ("table", f"WORKS_FOR（e2，e1）,{TAGGED}\nＯｔｈｅｒ,{TAGGED}\n"),
     ("table", f'7\t"{TAGGED}"\t{LABEL}\n'),
 ]
 

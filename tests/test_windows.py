@@ -39,6 +39,7 @@ def test_windows_hold_both_entities_whole(untrained, data):
         pieces = tokenizer.convert_ids_to_tokens(window.ids.tolist())
         assert pieces[0] == "[CLS]" and "[SEP]" not in pieces[:-1]
         for row, ranges in zip(window.rows, window.ranges, strict=True):
+            assert ranges[-3].tolist() == [0, 1] and ranges.min() >= 0
             markers = {p for a, b in ranges[-2:] for p in (a, b - 1) if architecture == PER_PAIR}
             for entity, (start, end), marker in zip(
                 found.pairs[row], ranges[-2:], "$#", strict=True

@@ -126,14 +126,15 @@ class SinglePass:
                     if number:
                         features[start:end, self.LAST + number] += 1
             pairs = passage.ranges[passage.pairs]
-            ranges = np.empty((len(pairs), 4, 2), np.int64)
-            ranges[:, 1] = -1, 0
+            ranges = np.zeros((len(pairs), 4, 2), np.int64)
             ranges[:, 2:] = pairs
             ranges[:, 0, 0] = pairs[:, 0, 1]
             ranges[:, 0, 1] = np.maximum(pairs[:, 0, 1], pairs[:, 1, 0])
             for segments, indices in cutter.share(len(passage.ids), pairs):
                 rows = passage.rows[indices]
-                yield _window(pieces, segments, passage.ids, features, ranges[indices], rows)
+                window = _window(pieces, segments, passage.ids, features, ranges[indices], rows)
+                window.ranges[:, 1] = 0, 1
+                yield window
 
 
 @dataclass(frozen=True)
