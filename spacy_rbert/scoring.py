@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any, Protocol
 
 from spacy.scorer import PRFScore
+from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import registry
 
@@ -33,6 +34,10 @@ def relation_key(rel: Relation, symmetric: Collection[str] = ()) -> RelationKey:
     if rel.label in symmetric and tail < head:
         head, tail = tail, head
     return head, tail, rel.label
+
+
+def keyed_relations(doc: Doc, symmetric: Collection[str] = ()) -> dict[RelationKey, Relation]:
+    return {relation_key(rel, symmetric): rel for rel in get_rels(doc)}
 
 
 def types_agree(predicted: Relation, gold: Relation, entity_map: Mapping[str, str]) -> bool:
@@ -65,10 +70,8 @@ def score_relations(
     per_label: defaultdict[str, PRFScore] = defaultdict(PRFScore)
     annotated = [example for example in examples if has_rels(example.reference)]
     for example in annotated:
-        gold, predicted = (
-            {relation_key(rel, symmetric): rel for rel in get_rels(doc)}
-            for doc in (example.reference, example.predicted)
-        )
+        gold = keyed_relations(example.reference, symmetric)
+        predicted = keyed_relations(example.predicted, symmetric)
         for key, rel in predicted.items():
             if key in gold and (not match_types or types_agree(rel, gold[key], entity_map or {})):
                 per_label[rel.label].tp += 1

@@ -119,8 +119,8 @@ class Annotator:
             docs = list(self.ner.pipe(docs))
         else:
             docs = _run(self.nlp, self._before, docs)
+        own_key = None if given or self.ner else self.spans_key
         for doc in docs:
-            own_key = None if given or self.ner else self.spans_key
             if self._entity_types or own_key != self.spans_key:
                 wanted, spans = self._entity_types, entity_spans(doc, own_key)
                 kept = [span for span in spans if not wanted or span.label_ in wanted]

@@ -61,12 +61,11 @@ def _best_reading(record: Record, mentions: list[Mention]) -> Reading:
         return sum(_fits(record.text, read(mention)) for mention in mentions)
 
     best: Reading = _as_written
-    if record.tokens is not None or (most := fitting(best)) == len(mentions):
+    quoted = all(mention.quote is not None for mention in mentions)
+    fixed = record.tokens is not None or (record.exact_offsets and not quoted)
+    if fixed or (most := fitting(best)) == len(mentions):
         return best
     chosen = None
-    quoted = all(mention.quote is not None for mention in mentions)
-    if record.exact_offsets and not quoted:
-        return best
     for reason, read in _other_readings(record.text, quoted):
         count = fitting(read)
         # Word boundaries are weaker evidence than quotes, so they must all agree.
@@ -118,4 +117,9 @@ def same_text(found: str, quote: str) -> bool:
     if found == quote:
         return True
     quotes = quote, quote.replace("\\n", "")  # Label Studio escapes line breaks.
-    return "".join(found.casefold().split()) in ("".join(q.casefold().split()) for q in quotes)
+    return folded(found) in map(folded, quotes)
+
+
+def folded(text: str) -> str:
+    """Drop a text's case and white space."""
+    return "".join(text.casefold().split())

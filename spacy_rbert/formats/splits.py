@@ -8,6 +8,7 @@ from spacy.tokens import Doc
 
 from ..errors import require
 from ..relation import get_rels
+from .offsets import folded
 
 SPLITS = "train", "dev", "test"
 HELD_OUT = 0.1
@@ -25,7 +26,7 @@ def split_files(folder: Path) -> dict[str, Path]:
 
 def text_key(doc: Doc) -> str:
     """Identify a text, whatever its case and spacing."""
-    return "".join(doc.text.casefold().split())
+    return folded(doc.text)
 
 
 def hold_out(docs: Sequence[Doc], seed: int = 0) -> tuple[list[Doc], list[Doc]]:

@@ -19,7 +19,7 @@ from ..formats.convert import blank, read_annotations
 from ..formats.corpus import write_corpus
 from ..formats.splits import hold_out
 from ..relation import get_rels
-from ..scoring import relation_key
+from ..scoring import keyed_relations
 
 _PACKAGE = Path(__file__).parent.parent
 # setup.py copies the project files into a wheel. In a checkout they lie beside the package.
@@ -112,7 +112,7 @@ def _symmetric(train: Sequence[Doc]) -> list[str]:
     labels: set[str] = set()
     directed: set[str] = set()
     for doc in train:
-        keys = set(map(relation_key, get_rels(doc)))
+        keys = keyed_relations(doc)
         labels.update(label for _, _, label in keys)
         directed.update(label for head, tail, label in keys if (tail, head, label) not in keys)
     return sorted(labels - directed)

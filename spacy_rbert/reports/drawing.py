@@ -217,5 +217,5 @@ class _Canvas:
         for x, tip, shown in tips:
             if shown:
                 self._shapes.append(f'<path d="M{x} {tip:.0f}l-4 -8h8z" fill="{colour}"/>')
-        halo = 'stroke="#fff" stroke-width="4" paint-order="stroke" class="relation"'
+        halo = 'stroke="#fff" stroke-width="4" paint-order="stroke"'
         self._text(stretch.text, middle, y - 6, SMALL, colour, halo)

@@ -54,8 +54,8 @@ class Evaluation:
 
     def confusion_table(self) -> Table:
         counts: Counter[tuple[str, str]] = Counter()
+        special = {"wrong direction": REVERSED, "entity missed": MISTYPED}
         for cause, gold, predicted, *_ in self.outcomes:
-            special = {"wrong direction": REVERSED, "entity missed": MISTYPED}
             column = special.get(cause, predicted.label) if predicted else NONE
             counts[gold.label if gold else NONE, column] += 1
         used = {label for pair in counts for label in pair}

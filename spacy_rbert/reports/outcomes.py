@@ -8,8 +8,8 @@ from spacy.training import Example
 
 from ..candidates import why_no_candidate
 from ..component import RelationExtractor
-from ..relation import Relation, get_rels
-from ..scoring import relation_key, types_agree
+from ..relation import Relation
+from ..scoring import keyed_relations, types_agree
 
 CORRECT = "correct"
 CAUSES = (
@@ -36,10 +36,8 @@ def find_outcomes(
     extractor: RelationExtractor, example: Example, document: int, match_types: bool
 ) -> Iterator[Outcome]:
     """Give an outcome for each gold relation, and for each predicted one that is left over."""
-    gold, predicted = (
-        {relation_key(rel, extractor.symmetric): rel for rel in get_rels(doc)}
-        for doc in (example.reference, example.predicted)
-    )
+    gold = keyed_relations(example.reference, extractor.symmetric)
+    predicted = keyed_relations(example.predicted, extractor.symmetric)
     for key in [key for key in gold if key in predicted]:
         want, got = gold.pop(key), predicted.pop(key)
         if not match_types or types_agree(got, want, extractor.cfg["entity_map"]):
