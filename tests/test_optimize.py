@@ -17,6 +17,15 @@ def test_int8_scores_stay_close_and_are_the_same_in_any_batch(saved, name):
     np.testing.assert_array_equal(together, alone)
 
 
+def test_int8_agrees_where_the_head_reads_few_states(saved):
+    texts = "and and Ada works for Acme and and", "and " * 20 + "Bo Zenith", "Ada Bo and Oslo and"
+    for name in "per_pair", "single_pass":
+        full, small = spacy.load(saved[name]), spacy.load(saved[f"{name}_int8"])
+        docs = [with_entities(full, text) for text in texts]
+        found, wanted = (np.concatenate(scores_of(nlp, docs)) for nlp in (small, full))
+        np.testing.assert_allclose(found, wanted, atol=0.05)
+
+
 def test_no_two_neighbouring_products_can_saturate_16_bits(saved):
     shim = spacy.load(saved["single_pass_int8"]).get_pipe("relation_rbert").model.shims[0]
     graph = onnx.load_from_string(shim.state.runtime.graph).graph

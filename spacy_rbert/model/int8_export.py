@@ -4,6 +4,7 @@ import copy
 import logging
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,7 @@ def export_int8(network: Network, windows: Sequence[Window]) -> bytes:
         # Scores are read straight off the head's last layer, which is too small to matter.
         if isinstance(module, nn.Linear) and module in peaks and name != "head.output":
             network.set_submodule(name, Int8Linear(module, peaks[module]))
+    _skip_unread_states(network)
     example = _tensors(max(windows, key=lambda window: len(window.ids)))
     example["ranges"] = example["ranges"][:1].repeat(2, 1, 1)  # A size of 1 would be fixed.
     free = torch.export.Dim.DYNAMIC
@@ -62,6 +64,32 @@ def _input_peaks(network: Network, windows: Sequence[Window]) -> dict[nn.Module,
     for hook in hooks:
         hook.remove()
     return peaks
+
+
+def _skip_unread_states(network: Network) -> None:
+    """After the last attention, go on with only the states that the head reads.
+
+    From there on, each state is worked on alone. This applies to encoders laid out as BERT is.
+    """
+    last = f"encoder.layer.{network.transformer.config.num_hidden_layers - 1}.attention.output"
+    after_attention = dict(network.transformer.named_modules()).get(last)
+    if after_attention is None:
+        return
+    read: list[Tensor] = []
+
+    def find(module: nn.Module, args: tuple[()], inputs: dict[str, Tensor]) -> Any:
+        starts, ends = inputs["ranges"].reshape(-1, 2, 1).unbind(1)
+        positions = torch.arange(inputs["ids"].shape[1])
+        wanted = ((starts <= positions) & (positions < ends)).any(0) | (positions == 0)
+        read[:] = wanted.nonzero().unbind(1)
+        torch._check(read[0].shape[0] > 0)
+        before = nn.functional.pad(wanted.cumsum(0), (1, 0))
+        return args, inputs | {"ranges": before[inputs["ranges"]]}
+
+    network.register_forward_pre_hook(find, with_kwargs=True)
+    after_attention.register_forward_pre_hook(
+        lambda module, inputs: tuple(states.index_select(1, read[0]) for states in inputs)
+    )
 
 
 class Int8Embedding(nn.Module):
