@@ -57,6 +57,7 @@ PRODIGY = {
     "spans": [ACME, ADA],
     "relations": [{"head_span": ADA, "child_span": ACME, "label": "WORKS_FOR"}],
 }
+TACRED = {"subj_start": 2, "subj_end": 2, "obj_start": 0, "obj_end": 0, "relation": "WORKS_FOR"}
 SAMPLES = [
     ("jsonl", NATIVE),
     ("prodigy", PRODIGY),
@@ -72,19 +73,8 @@ SAMPLES = [
     ("opennre", opennre([2, 2], [0, 0], token=WORDS)),
     ("opennre", opennre([13, 16], [0, 4], text=TEXT)),
     ("opennre", opennre([13, 15], [0, 3], text=TEXT)),
-    (
-        "tacred",
-        [
-            {
-                "token": WORDS,
-                "subj_start": 2,
-                "subj_end": 2,
-                "obj_start": 0,
-                "obj_end": 0,
-                "relation": "WORKS_FOR",
-            }
-        ],
-    ),
+    ("tacred", [TACRED | {"token": WORDS}]),
+    ("tacred", [TACRED | {"tokens": WORDS}]),
     (
         "spert",
         [

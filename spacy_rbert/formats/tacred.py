@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from pydantic import AliasChoices, Field
+
 from .json_records import JsonFormat
 from .record import Record, set_pair, tokenised_record
 
@@ -13,7 +15,7 @@ class Tacred(JsonFormat):
     name: ClassVar[str] = "tacred"
     repeats: ClassVar[bool] = True
 
-    token: list[str]
+    token: list[str] = Field(validation_alias=AliasChoices("token", "tokens"))
     relation: str
     subj_start: int
     subj_end: int
