@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 import spacy
-from helpers import ROOT, cli, gold_docs, python, save_encoder
+from helpers import ROOT, cli, examples_of, gold_docs, python, save_encoder
 
 from spacy_rbert import RbertError, convert, init, read_annotations
 from spacy_rbert.formats.corpus import write_corpus
@@ -57,6 +57,12 @@ def test_the_train_workflow_gives_a_pipeline_for_raw_text(project):
     assert (run / "report.html").is_file()
 
 
+def test_a_trained_pipeline_can_be_trained_further(project):
+    nlp = spacy.load(project / "training" / "starter" / "small" / "model-best")
+    losses = nlp.update(examples_of(nlp, gold_docs(nlp)[:1]), sgd=nlp.resume_training())
+    assert losses["relation_rbert"] > 0
+
+
 def test_the_packaged_pipeline_installs_and_loads_by_name(project, installed, tmp_path):
     python("-m", "spacy", "project", "run", "package", cwd=project, env=installed)
     (wheel,) = project.glob("packages/*/dist/*.whl")
@@ -97,6 +103,7 @@ def test_init_splits_by_text_and_takes_settings_from_the_data(tmp_path):
         text = f"Ana {n % 30}. " + "y " * 50 + "Bea"
         ana, bea = {"start": 0, "end": 3}, {"start": len(text) - 3, "end": len(text)}
         links = [(ana, "CON$", bea), (bea, "CON$", ana), (ana, "PARA", bea)]
+        links += [(ana, "RARO", bea), (bea, "RARO", ana)] * (n < 4)
         rels = [dict(zip(["head", "label", "tail"], link, strict=True)) for link in links]
         return {"text": text, "ents": [ana, bea], "rels": rels}
 

@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shutil
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,8 @@ MULTILINGUAL: dict[str, dict[str, Any]] = {
 CORPUS = "data"
 REACHED = 99
 """The percentage of training relations that each distance setting must reach."""
+MIN_SYMMETRIC = 10
+"""With fewer relations, a label may be stored both ways by chance."""
 
 
 @dataclass
@@ -109,10 +112,10 @@ def _reach(train: Sequence[Doc]) -> dict[str, int]:
 
 def _symmetric(train: Sequence[Doc]) -> list[str]:
     """Find the labels whose every relation is also stored the other way round."""
-    labels: set[str] = set()
+    labels: Counter[str] = Counter()
     directed: set[str] = set()
     for doc in train:
         keys = keyed_relations(doc)
         labels.update(label for _, _, label in keys)
         directed.update(label for head, tail, label in keys if (tail, head, label) not in keys)
-    return sorted(labels - directed)
+    return sorted({label for label, count in labels.items() if count >= MIN_SYMMETRIC} - directed)

@@ -103,5 +103,6 @@ def _fit_length(config: Config, train: Sequence[Doc]) -> None:
     training["max_steps"] = training["eval_frequency"] * EVALUATIONS
     training["max_epochs"] = 0
     schedule = training["optimizer"]["learn_rate"]
-    if isinstance(schedule, dict) and isinstance(schedule.get("steps"), int):
+    if isinstance(schedule, dict) and "steps" in schedule:
+        # A number, since `nlp.resume_training` does not fill in a config's variables.
         schedule["steps"] = training["max_steps"]
