@@ -1,6 +1,6 @@
 """Which spans of a Doc can be arguments, and which pairs of them the model judges."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -15,6 +15,10 @@ Pair = tuple[int, int]
 
 OVERLAPPING_KEY = "rbert_entities"
 """The span group in which `convert` keeps entities that `doc.ents` cannot hold."""
+
+NUMERIC_TYPES = {"CARDINAL", "DATE", "MONEY", "ORDINAL", "PERCENT", "QUANTITY", "TIME"}
+"""What spaCy's English recognisers find beside names. A model that was trained on other types
+alone would take these for names, and relate them."""
 
 
 class Suggester(Protocol):
@@ -34,6 +38,8 @@ class Candidates:
     """For each span, its entity type's number from 1, or 0 for an unknown type."""
     pairs: Sequence[Pair]
     """Indices into `spans`, the lower first."""
+    barred: Collection[int] = ()
+    """The spans that are in no pair, for having a numeric type that the model does not know."""
 
     @cached_property
     def sentence_of(self) -> list[int]:
@@ -118,6 +124,8 @@ def why_no_candidate(item: Candidates, suggester: Suggester, i: int, j: int) -> 
         return "an argument is not in doc.ents or the spans_key group"
     if i == j:
         return "both arguments are the same span"
+    if barred := [item.named[k].label_ for k in (i, j) if k in item.barred]:
+        return f"the model knows no type {barred[0]}: name one that it knows in entity_map"
     if not isinstance(suggester, PairSuggester):
         return "the suggester leaves it out"
     first, second = item.named[min(i, j)], item.named[max(i, j)]

@@ -18,7 +18,14 @@ from spacy.vocab import Vocab
 from thinc.api import Model, NumpyOps, Optimizer, set_dropout_rate, to_numpy
 from wasabi import msg
 
-from .candidates import Candidates, Pair, Suggester, entity_spans, has_entity_annotation
+from .candidates import (
+    NUMERIC_TYPES,
+    Candidates,
+    Pair,
+    Suggester,
+    entity_spans,
+    has_entity_annotation,
+)
 from .errors import RbertError, require
 from .explain import Explanation, explain_pairs
 from .gold import match_gold
@@ -122,15 +129,23 @@ class RelationExtractor(TrainablePipe):
             "The suggester must return pairs of two different indices into its `spans`.",
         )
         types = [self._type_number(span.label_) for span in named] if pairs else []
-        return Candidates(doc, spans, named, types, pairs)
+        barred = {i for i, n in enumerate(types) if not n and self._bars(named[i].label_)}
+        if barred:
+            pairs = list(filter(barred.isdisjoint, pairs))
+        return Candidates(doc, spans, named, types, pairs, barred)
+
+    def _bars(self, unknown_type: str) -> bool:
+        # A corpus without types gives the model a single one, which may well cover dates.
+        return unknown_type in NUMERIC_TYPES and len(self.scheme.entity_types) > 1
 
     def _type_number(self, label: str) -> int:
         number = self.scheme.type_numbers.get(label, 0)
         if not number and self.scheme.entity_types and label not in self._warned_types:
             self._warned_types.add(label)
+            fate = "are in no relation" if self._bars(label) else "get the plain marker"
             warnings.warn(
-                f"{self.name} was not trained on the entity type {label!r}, so such entities get "
-                f"the plain marker. If it means one of {list(self.scheme.entity_types)}, set "
+                f"{self.name} was not trained on the entity type {label!r}, so such entities "
+                f"{fate}. If it means one of {list(self.scheme.entity_types)}, set "
                 f'entity_map = {{"{label}": "THAT_TYPE"}}.',
                 stacklevel=1,
             )

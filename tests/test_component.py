@@ -142,6 +142,16 @@ def test_an_unknown_entity_type_warns_once_and_can_be_mapped(model):
     assert mapped.head.label_ == "PER"
 
 
+def test_dates_and_numbers_that_the_model_never_saw_are_in_no_relation(nlp):
+    extractor, doc = nlp.get_pipe("relation_rbert"), nlp.make_doc("Ada works for Acme .")
+    doc.ents = [doc.char_span(0, 3, "PERSON"), doc.char_span(14, 18, "DATE")]
+    with pytest.warns(UserWarning, match="'DATE', so such entities are in no relation"):
+        assert not extractor(doc)._.rels
+    assert "no type DATE" in extractor.explain(doc)[0].reason
+    extractor.cfg["entity_map"]["DATE"] = "ORG"
+    assert triples(extractor(doc)) == [("Ada", "WORKS_FOR", "Acme")]
+
+
 def test_the_default_is_the_papers_model_and_says_when_it_is_untrained():
     nlp = spacy.blank("en")
     nlp.add_pipe("relation_rbert")

@@ -1,12 +1,13 @@
 """The `spacy-rbert` command: arguments and printing."""
 
 import sys
+import warnings
 
 import typer
 
 from ..errors import RbertError
 from . import data, extract, models
-from .printing import errors
+from .printing import errors, visible
 
 app = typer.Typer(
     help="Train and run relation extraction with spaCy.",
@@ -27,6 +28,7 @@ for command in (
 
 
 def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {visible(message)}\n"
     try:
         app(prog_name="spacy-rbert")
     except (RbertError, OSError) as error:
