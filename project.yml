@@ -13,6 +13,8 @@ vars:
   config: "small"
   seed: 0
   gpu_id: -1
+  # For `distill` and `adapt`: files or folders of unlabelled text, with spaces between them.
+  texts: ""
   # What `package` packs (model-best or model-int8), and its name after the language code.
   model: "model-best"
   package_name: "relations"
@@ -70,6 +72,10 @@ directories: ["packages"]
 
 workflows:
   train: ["prepare", "fit", "evaluate", "optimize"]
+  distill: ["prepare", "fit", "teach"]
+  adapt: ["prepare", "adapt-encoder", "fit-adapted"]
+  paper: ["prepare-paper", "fit-paper"]
+  ablations: ["prepare-paper", "fit-ablations"]
 
 commands:
   - name: "prepare"
@@ -123,3 +129,98 @@ commands:
       - >-
         python -m spacy package "training/${vars.corpus}/${vars.config}/${vars.model}" packages
         --name "${vars.package_name}" --version "${vars.package_version}" --build wheel --force
+
+  - name: "teach"
+    help: "Train `small` on the trained pipeline's probabilities, score it, and make it int8"
+    script:
+      - >-
+        python -m spacy_rbert distill "training/${vars.corpus}/${vars.config}/model-best"
+        "training/${vars.corpus}/${vars.config}/distilled" ${vars.texts}
+        --config configs/small.cfg --seed ${vars.seed} --gpu-id ${vars.gpu_id} --overwrite
+      - >-
+        python -m spacy_rbert evaluate "training/${vars.corpus}/${vars.config}/distilled"
+        "corpus/${vars.corpus}/test.spacy" --gpu-id ${vars.gpu_id}
+        --output "training/${vars.corpus}/${vars.config}/distilled-metrics.json"
+      - >-
+        python -m spacy_rbert optimize "training/${vars.corpus}/${vars.config}/distilled"
+        "training/${vars.corpus}/${vars.config}/distilled-int8" --overwrite --optional
+
+  - name: "adapt-encoder"
+    help: "Adapt the config's encoder to the training texts and any unlabelled text"
+    script:
+      - >-
+        python -m spacy_rbert adapt "configs/${vars.config}.cfg"
+        "training/${vars.corpus}/${vars.config}-adapted/encoder"
+        "corpus/${vars.corpus}/train.spacy" ${vars.texts}
+        --seed ${vars.seed} --gpu-id ${vars.gpu_id} --overwrite
+
+  - name: "fit-adapted"
+    help: "Train the pipeline on the adapted encoder, and score it"
+    script:
+      - >-
+        python -m spacy train "training/${vars.corpus}/${vars.config}/config.cfg"
+        --output "training/${vars.corpus}/${vars.config}-adapted"
+        --paths.encoder "training/${vars.corpus}/${vars.config}-adapted/encoder"
+        --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
+      - >-
+        python -m spacy_rbert evaluate "training/${vars.corpus}/${vars.config}-adapted/model-best"
+        "corpus/${vars.corpus}/test.spacy" --gpu-id ${vars.gpu_id}
+        --output "training/${vars.corpus}/${vars.config}-adapted/metrics.json"
+
+  - name: "prepare-paper"
+    help: "Convert SemEval, with all 8,000 training sentences in the training set"
+    script:
+      - >-
+        python -m spacy_rbert prepare "${vars.data}/semeval2010" configs/paper.cfg
+        corpus/semeval2010-all training/semeval2010-all/config.cfg --train-on-dev
+
+  - name: "fit-paper"
+    help: "Train R-BERT as published, and score the last checkpoint in fp32 and int8"
+    script:
+      - >-
+        python -m spacy train training/semeval2010-all/config.cfg
+        --output training/semeval2010-all/r-bert
+        --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
+      - >-
+        python -m spacy_rbert evaluate training/semeval2010-all/r-bert/model-last
+        corpus/semeval2010-all/test.spacy
+        --output training/semeval2010-all/r-bert/metrics.json --gpu-id ${vars.gpu_id}
+      - >-
+        python -m spacy_rbert optimize training/semeval2010-all/r-bert/model-last
+        training/semeval2010-all/r-bert/model-int8 --overwrite
+      - >-
+        python -m spacy_rbert evaluate training/semeval2010-all/r-bert/model-int8
+        corpus/semeval2010-all/test.spacy
+        --output training/semeval2010-all/r-bert/metrics-int8.json
+
+  - name: "fit-ablations"
+    help: "Train and score the paper's NO-SEP, NO-ENT and NO-SEP-NO-ENT"
+    script:
+      - >-
+        python -m spacy train training/semeval2010-all/config.cfg
+        --output training/semeval2010-all/no-sep
+        --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
+        --components.relation_rbert.model.markers false
+      - >-
+        python -m spacy_rbert evaluate training/semeval2010-all/no-sep/model-last
+        corpus/semeval2010-all/test.spacy
+        --output training/semeval2010-all/no-sep/metrics.json --gpu-id ${vars.gpu_id}
+      - >-
+        python -m spacy train training/semeval2010-all/config.cfg
+        --output training/semeval2010-all/no-ent
+        --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
+        --components.relation_rbert.model.entity_vectors false
+      - >-
+        python -m spacy_rbert evaluate training/semeval2010-all/no-ent/model-last
+        corpus/semeval2010-all/test.spacy
+        --output training/semeval2010-all/no-ent/metrics.json --gpu-id ${vars.gpu_id}
+      - >-
+        python -m spacy train training/semeval2010-all/config.cfg
+        --output training/semeval2010-all/no-sep-no-ent
+        --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
+        --components.relation_rbert.model.markers false
+        --components.relation_rbert.model.entity_vectors false
+      - >-
+        python -m spacy_rbert evaluate training/semeval2010-all/no-sep-no-ent/model-last
+        corpus/semeval2010-all/test.spacy
+        --output training/semeval2010-all/no-sep-no-ent/metrics.json --gpu-id ${vars.gpu_id}

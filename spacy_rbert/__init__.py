@@ -5,6 +5,8 @@ from .batch.job import extract
 from .component import RelationExtractor
 from .errors import RbertError
 from .formats.convert import convert, read_annotations
+from .recipes.adapt import adapt
+from .recipes.distill import distill
 from .recipes.init import init
 from .recipes.optimize import optimize
 from .relation import Relation
@@ -17,7 +19,9 @@ __all__ = [
     "RbertError",
     "Relation",
     "RelationExtractor",
+    "adapt",
     "convert",
+    "distill",
     "evaluate",
     "extract",
     "init",

@@ -40,6 +40,9 @@ from .survey import Survey
 TYPE_DROPOUT = 0.1
 """How often training hides an entity's type, so that the model can do without one it never saw."""
 
+TARGETS_KEY = "spacy_rbert.targets"
+"""Where in `user_data` a Doc of `distill`'s own temporary corpus has its soft labels."""
+
 _OPS = NumpyOps()
 
 
@@ -187,15 +190,10 @@ class RelationExtractor(TrainablePipe):
         validate_examples(examples, "RelationExtractor.update")
         losses = {} if losses is None else losses
         losses.setdefault(self.name, 0.0)
-        batch = [
-            replace(item, types=[t * (random.random() >= TYPE_DROPOUT) for t in item.types])
-            for item in self._gold_candidates(examples)
-            if item.pairs
-        ]
-        if batch:
+        if batch := self._gold_candidates(examples):
             set_dropout_rate(self.model, drop)
-            logits, backprop = self.model.begin_update(batch)
-            loss, d_logits = self.get_loss(examples, logits)
+            logits, backprop = self.model.begin_update(list(map(_hide_some_types, batch)))
+            loss, d_logits = self._cross_entropy(batch, logits)
             backprop(d_logits)
             losses[self.name] += loss
             if sgd:
@@ -204,20 +202,25 @@ class RelationExtractor(TrainablePipe):
 
     def get_loss(self, examples: Iterable[Example], scores: Any) -> tuple[float, Any]:
         """Give the mean cross entropy of the references' candidate pairs, and its gradient."""
-        targets = np.stack(
-            [
-                self.scheme.target(links)
-                for item in self._gold_candidates(examples)
-                for links in match_gold(item, self.scheme.symmetric).links
-            ]
-        )
+        return self._cross_entropy(self._gold_candidates(examples), scores)
+
+    def targets(self, item: Candidates) -> Floats:
+        """Give the distribution over classes that each pair of a gold Doc should get."""
+        if TARGETS_KEY in item.doc.user_data:
+            return item.doc.user_data[TARGETS_KEY]
+        rows = list(map(self.scheme.target, match_gold(item, self.scheme.symmetric).links))
+        return np.array(rows, np.float32).reshape(-1, len(self.scheme.classes))
+
+    def _cross_entropy(self, batch: Iterable[Candidates], scores: Any) -> tuple[float, Any]:
+        targets = np.concatenate(list(map(self.targets, batch)))
         targets += self.cfg["label_smoothing"] * (1 / targets.shape[1] - targets)
         probs = _OPS.softmax(to_numpy(scores))
         loss = -(targets * np.log(probs + 1e-30)).sum() / len(targets)
         return float(loss), self.model.ops.asarray2f((probs - targets) / len(targets))
 
     def _gold_candidates(self, examples: Iterable[Example]) -> list[Candidates]:
-        return [self.candidates(eg.reference) for eg in examples if has_rels(eg.reference)]
+        batch = (self.candidates(eg.reference) for eg in examples if has_rels(eg.reference))
+        return [item for item in batch if item.pairs]
 
     def initialize(
         self,
@@ -310,6 +313,10 @@ class RelationExtractor(TrainablePipe):
         }
         util.from_disk(path, readers, exclude)
         return self
+
+
+def _hide_some_types(item: Candidates) -> Candidates:
+    return replace(item, types=[t * (random.random() >= TYPE_DROPOUT) for t in item.types])
 
 
 @Language.factory(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .errors import RbertError
+from .errors import RbertError, require
 
 
 def read_text(path: Path) -> str:
@@ -33,6 +33,18 @@ def files_in(source: Path) -> list[Path]:
         path
         for path in source.rglob("*")
         if path.is_file() and not any(p.startswith(".") for p in path.relative_to(source).parts)
+    )
+
+
+def require_free(output: Path, overwrite: bool, marker: str, source: Path | None) -> None:
+    """Check that a folder may be written. Only one of its kind, with `marker`, is replaced."""
+    require(
+        not (source and source.exists() and source.resolve().is_relative_to(output.resolve())),
+        f"{output} is the input, or holds it. Name a new folder.",
+    )
+    require(
+        not output.exists() or (overwrite and (output / marker).is_file()),
+        f"{output} exists. Name a new folder, or pass --overwrite to replace an earlier output.",
     )
 
 

@@ -6,7 +6,10 @@ import spacy
 from spacy.language import Language
 
 from .component import RelationExtractor
-from .errors import RbertError
+from .errors import RbertError, require
+
+COMPARED = "rel_micro_f", "rel_e2e_micro_f"
+"""The scores by which one pipeline is compared with another."""
 
 
 def load_pipeline(name: str | Path) -> Language:
@@ -27,3 +30,12 @@ def find_extractor(nlp: Language) -> RelationExtractor:
         f"The pipeline {nlp.pipe_names} has no relation_rbert component. "
         "Train one with `spacy project run train`."
     )
+
+
+def corpus_path(nlp: Language, split: str, given: str | Path | None) -> Path:
+    """Find the train or dev corpus: the one given, or else the one that trained the pipeline."""
+    path = given or nlp.config["paths"].get(split)
+    require(
+        path and Path(path).exists(), f"The {split} corpus was not found. Name it with --{split}."
+    )
+    return Path(path)

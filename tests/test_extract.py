@@ -138,6 +138,7 @@ def test_odd_texts_get_a_result_and_bad_records_are_set_aside(model, source, out
     fine = ["", " \n\t", "😀 Ada works for Acme", "שלום Ada مرحبا Acme", "Ada\x00\x07 \u2028 Acme"]
     bad = {
         "no space": {"text": "x." * 400_000},
+        "runs of symbols": {"text": ("!)" * 2000 + " ") * 200},
         "1,000,000 characters": {"text": "x" * 2**20},
         "over 500 entities": {"text": "Ada | " * 5000},
         "--text-field": {"body": TEXT},
@@ -156,11 +157,11 @@ def test_odd_texts_get_a_result_and_bad_records_are_set_aside(model, source, out
         source, [*({"text": text} for text in fine), *bad.values(), {"text": TEXT, "ents": ENTS}]
     )
     source.write_bytes(source.read_bytes() + b"{broken\n")
-    assert "Records set aside: 9" in cli("extract", model, source, "--output", output, status=3)
+    assert "Records set aside: 10" in cli("extract", model, source, "--output", output, status=3)
     assert [record["text"] for record in read_records(output)] == [*fine, TEXT]
     errors = read_records(output.with_suffix(".jsonl.errors"))
     assert [error["place"] for error in errors] == [
-        f"{source}, line {n}" for n in (*range(6, 14), 15)
+        f"{source}, line {n}" for n in (*range(6, 15), 16)
     ]
     for error, reason in zip(errors, [*bad, "not valid JSON"], strict=True):
         assert reason in error["reason"]

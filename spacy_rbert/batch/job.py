@@ -12,11 +12,11 @@ from tqdm import tqdm
 
 from ..errors import RbertError, require
 from ..files import files_in
-from .annotator import Setup
+from ..texts.annotator import Setup
+from ..texts.sources import STDIN, Inputs, Item, Source, given_paths
 from .journal import Journal, side_files
 from .outputs import WRITERS
 from .shards import Result, Shard, Task, digest_pipelines, make_shards
-from .sources import FORMATS, STDIN, Item, Source
 from .workers import run_shards
 
 Runner = Callable[[Iterable[Shard]], Iterator[tuple[Shard, Result]]]
@@ -38,7 +38,7 @@ class Summary:
 
 def extract(
     model: str | Path,
-    inputs: str | Path | Sequence[str | Path],
+    inputs: Inputs,
     output: str | Path | Callable[[Result], None],
     *,
     texts: Sequence[str] = (),
@@ -63,9 +63,8 @@ def extract(
     require(workers > 0 and shard_size > 0, "Set --workers and --shard-size to 1 or more.")
     require(workers == 1 or not scheduler, "Give --workers or --scheduler, not both.")
     require(threshold is None or 0 <= threshold <= 1, "Set --threshold to a probability, 0 to 1.")
-    require(input_format in (None, *FORMATS), f"Set --input-format to one of {', '.join(FORMATS)}.")
     target = None if callable(output) else Path(output)
-    paths = _input_files([inputs] if isinstance(inputs, str | Path) else inputs, target)
+    paths = _input_files(inputs, target)
     require(paths or texts, "There is no input. Name files or folders, - for stdin, or --text.")
     source = Source(text_field, id_field, input_format)
     names = tuple(sorted((entity_map or {}).items()))
@@ -114,20 +113,15 @@ def _locate(pipeline: str | Path) -> str:
     return str(Path(pipeline).resolve() if Path(pipeline).exists() else pipeline)
 
 
-def _input_files(inputs: Iterable[str | Path], output: Path | None) -> list[Path]:
+def _input_files(inputs: Inputs, output: Path | None) -> list[Path]:
     own = set()
     if output is not None:
         require(output.suffix.lower() in WRITERS, f"{output}: end it in {', '.join(WRITERS)}.")
         require(not output.is_dir(), f"{output} is a folder. Name a file.")
         own = {path.resolve() for path in (output, *side_files(output))}
     paths = []
-    for given in map(Path, inputs):
-        require(given == STDIN or given.exists(), f"{given} does not exist. Check the path.")
+    for given in given_paths(inputs):
         require(given.resolve() not in own, f"{given} is the output. Name another output.")
-        require(
-            given == STDIN or given.is_file() or given.is_dir(),
-            f"{given} can be read only once. Pipe it to standard input, and name - as the input.",
-        )
         paths += [p for p in files_in(given) if own.isdisjoint([p.resolve(), p.resolve().parent])]
     return paths
 

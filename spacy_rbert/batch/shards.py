@@ -17,8 +17,8 @@ from ..errors import require
 from ..files import files_in
 from ..formats.native import to_native
 from ..sentences import sentence_around, sentence_bounds
-from .annotator import NO_ENTITIES, Annotator, Setup
-from .sources import Item
+from ..texts.annotator import NO_ENTITIES, Annotator, Setup
+from ..texts.sources import Item
 
 SHARD_CHARACTERS = 200_000
 MAX_STRINGS = 2_000_000

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from ..errors import RbertError
-from . import data, extract, models
+from . import data, extract, models, teaching
 from .printing import errors, visible
 
 app = typer.Typer(
@@ -23,6 +23,8 @@ for command in (
     models.evaluate,
     models.optimize,
     extract.extract,
+    teaching.distill,
+    teaching.adapt,
 ):
     app.command()(command)
 

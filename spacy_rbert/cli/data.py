@@ -81,14 +81,18 @@ def prepare(
     corpus_dir: Annotated[Path, Argument(help="Where the .spacy files go.")],
     config_output: Annotated[Path, Argument(help="Where the fitted config goes.")],
     project: Annotated[Path, Option(help="The project file.")] = Path("project.yml"),
+    train_on_dev: Annotated[
+        bool, Option("--train-on-dev", help="Add the dev set to the training set.")
+    ] = False,
 ) -> None:
     """Convert a corpus and fit a config to it: the first step of the `train` workflow."""
-    prepared = preparing.prepare(source, config, corpus_dir, config_output, project)
+    prepared = preparing.prepare(source, config, corpus_dir, config_output, project, train_on_dev)
     for split, account in prepared.accounts.items():
         print_account(f"{source}, {split}", account)
     say()
     for split, docs in prepared.docs.items():
         origin = "" if split in prepared.accounts else ", held out from the training file"
+        origin = ", all in the training set too" if train_on_dev and split == "dev" else origin
         say(f"{split}: {len(docs)} documents{origin}")
     pipeline, steps = prepared.config["nlp"]["pipeline"], prepared.config["training"]["max_steps"]
     say(f"Wrote {config_output}: {' and '.join(pipeline)}, for {steps} steps")

@@ -11,13 +11,18 @@ from ..batch import job
 from ..batch.journal import side_files
 from ..batch.outputs import WRITERS, records_in
 from ..batch.shards import Result
-from ..batch.sources import FORMATS
 from ..errors import require
+from ..texts.sources import FORMATS
 from .models import Pipeline
 from .printing import errors, say, visible
 
 SET_ASIDE = 3
 """The exit status of a job that finished without some of its records."""
+
+TextField = Annotated[str, Option(help="The field or column with the text.")]
+InputFormat = Annotated[
+    str | None, Option(help=f"One of {', '.join(FORMATS)}. Default: by suffix.")
+]
 
 
 def extract(
@@ -29,11 +34,9 @@ def extract(
     output: Annotated[
         Path | None, Option(help=f"A file that ends in {', '.join(WRITERS)}. Default: print.")
     ] = None,
-    text_field: Annotated[str, Option(help="The field or column with the text.")] = "text",
+    text_field: TextField = "text",
     id_field: Annotated[str | None, Option(help="The one with the id. Default: id.")] = None,
-    input_format: Annotated[
-        str | None, Option(help=f"One of {', '.join(FORMATS)}. Default: by suffix.")
-    ] = None,
+    input_format: InputFormat = None,
     ner: Annotated[str | None, Option(help="A spaCy pipeline that finds the entities.")] = None,
     threshold: Annotated[float | None, Option(help="The lowest score to keep.")] = None,
     entity_map: Annotated[

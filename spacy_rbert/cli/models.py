@@ -1,7 +1,6 @@
 """Commands that work on a trained pipeline."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from .printing import print_matrix, print_table, say
 
 Pipeline = Annotated[str, Argument(help="A trained pipeline's folder or package name.")]
 GpuId = Annotated[int, Option(help="The GPU to use, or -1 for the CPU.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
 
 
 def evaluate(
@@ -46,7 +46,7 @@ def optimize(
         Path | None, Option(help="The .spacy corpus to compare on. Default: training's dev set.")
     ] = None,
     max_loss: Annotated[float, Option(help="The most F1 points that may be lost.")] = 1.0,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace a pipeline.")] = False,
+    overwrite: Overwrite = False,
     optional: Annotated[
         bool,
         Option("--optional", help="If int8 is refused, succeed, and remove what it would replace."),
@@ -54,11 +54,12 @@ def optimize(
 ) -> None:
     """Write an int8 copy of a pipeline for CPUs, unless it is less accurate."""
     try:
-        result = optimizing.optimize(model, output, dev=dev, max_loss=max_loss, overwrite=overwrite)
+        result = optimizing.optimize(
+            model, output, dev=dev, max_loss=max_loss, overwrite=overwrite, remove_stale=optional
+        )
     except optimizing.AccuracyLoss as refusal:
         if not optional:
             raise
-        shutil.rmtree(output, ignore_errors=True)  # It would pass for a copy of this model.
         say(str(refusal))
         return
     rows = [[name, score, result.after[name]] for name, score in result.before.items()]

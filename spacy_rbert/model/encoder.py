@@ -1,21 +1,41 @@
 """Fetching and saving a Hugging Face encoder, through spacy-transformers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import transformers
 from spacy_transformers.data_classes import HFObjects
 from spacy_transformers.layers.hf_shim import HFShim
 from spacy_transformers.layers.transformer_model import huggingface_from_pretrained
 from transformers.initialization import no_init_weights
 
 from ..errors import RbertError
+from .pieces import WordPieces
 
 
 def fetch_encoder(name: str, transformer_config: dict[str, object]) -> HFObjects:
     """Load a pretrained encoder and its tokenizer, by Hub name or from a folder."""
-    try:
+    with _explained(name):
         return huggingface_from_pretrained(name, {}, {**transformer_config, "dtype": "float32"})
+
+
+def fetch_language_model(name: str) -> tuple[Any, Any, int]:
+    """Load an encoder with a head for masked words, its tokenizer, and its length limit."""
+    with _explained(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        model = transformers.AutoModelForMaskedLM.from_pretrained(name, dtype="float32")
+    return model, tokenizer, WordPieces.of_encoder(name, tokenizer, model.base_model).max_length
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, TypeError) as error:
         raise RbertError(
-            f"Cannot load the encoder {name!r}. Set the model's `name` to a model on the Hugging "
-            f"Face Hub, or to a folder with its config, weights and tokenizer files. ({error})"
+            f"Cannot load the encoder {name!r}. Name a model on the Hugging "
+            f"Face Hub, or a folder with its config, weights and tokenizer files. ({error})"
         ) from error
 
 

@@ -21,20 +21,8 @@ from ..formats.corpus import write_corpus
 from ..formats.splits import hold_out
 from ..relation import get_rels
 from ..scoring import keyed_relations
+from .configs import MULTILINGUAL, TEMPLATE
 
-_PACKAGE = Path(__file__).parent.parent
-# setup.py copies the project files into a wheel. In a checkout they lie beside the package.
-TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
-
-MULTILINGUAL: dict[str, dict[str, Any]] = {
-    # Twice the layers, so half the steps for the same wait.
-    "small": {
-        "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "max_epochs": 7,
-        "max_steps": 1050,
-    },
-    "paper": {"encoder": "google-bert/bert-base-multilingual-cased"},
-}
 CORPUS = "data"
 REACHED = 99
 """The percentage of training relations that each distance setting must reach."""

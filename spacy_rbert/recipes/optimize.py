@@ -1,6 +1,7 @@
 """Making an int8 copy of a trained pipeline."""
 
 import random
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,16 +12,15 @@ from spacy.tokens import Doc
 from thinc.api import Model
 
 from ..errors import RbertError, require
-from ..files import staged
+from ..files import require_free, staged
 from ..formats.corpus import read_examples
 from ..model.int8_export import export_int8
 from ..model.marking import PlainTokens
 from ..model.shim import NetworkShim
 from ..model.windows import Window
-from ..pipelines import find_extractor, load_pipeline
+from ..pipelines import COMPARED, corpus_path, find_extractor, load_pipeline
 
 CALIBRATION_WINDOWS = 64
-COMPARED = "rel_micro_f", "rel_e2e_micro_f"
 
 
 class AccuracyLoss(RbertError):
@@ -42,25 +42,21 @@ def optimize(
     dev: str | Path | None = None,
     max_loss: float = 1.0,
     overwrite: bool = False,
+    remove_stale: bool = False,
 ) -> Optimized:
     """Write an int8 copy of a pipeline, unless it is less accurate.
 
     dev: The corpus to calibrate and compare on. By default, the one that training used.
     max_loss: The most F1 points that may be lost. On a small corpus, two relations' worth may be.
     overwrite: Whether to replace a pipeline at `output`.
+    remove_stale: Whether a refusal removes that pipeline, which would pass for a copy of `model`.
     """
     nlp, output = load_pipeline(model), Path(output)
     assert nlp.path
-    require(
-        not output.exists() or (overwrite and (output / "meta.json").is_file()),
-        f"{output} exists. Name a new folder, or pass --overwrite to replace a pipeline.",
-    )
-    require(output.resolve() != nlp.path.resolve(), f"{output} is the input. Name a new folder.")
+    require_free(output, overwrite, "meta.json", source=nlp.path)
     find_extractor(nlp)
     networks = [(shim, shim.trainable.network) for shim in _shims(nlp)]
-    dev = dev or nlp.config["paths"].get("dev")
-    require(dev and Path(dev).exists(), "The dev corpus was not found. Name it with --dev.")
-    examples = read_examples(Path(dev), nlp)
+    examples = read_examples(corpus_path(nlp, "dev", dev), nlp)
     before = nlp.evaluate(examples)
     docs = [example.reference for example in examples]
     for shim, network in networks:
@@ -71,6 +67,8 @@ def optimize(
     names = [name for name in COMPARED if name in before]
     for name in names:
         if 100 * (before[name] - after[name]) > margin:
+            if remove_stale and output.exists():
+                shutil.rmtree(output)
             raise AccuracyLoss(
                 f"int8 lowers {name} from {100 * before[name]:.2f} to {100 * after[name]:.2f}, by "
                 f"more than {margin:.2f}, so nothing was written. Use {model} as it is, or raise "

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -14,10 +14,13 @@ from spacy.vocab import Vocab
 
 from ..candidates import entity_spans, has_entity_annotation
 from ..errors import RbertError, require
+from ..files import files_in
 from ..formats.corpus import read_corpus
 from ..formats.json_records import json_values
 from ..relation import span_to_dict
 from .limits import MAX_CHARACTERS, TOO_LONG
+
+Inputs = str | Path | Sequence[str | Path]
 
 STDIN = Path("-")
 KINDS = {
@@ -48,6 +51,11 @@ class Source:
     text_field: str
     id_field: str | None
     format: str | None
+
+    def __post_init__(self) -> None:
+        require(
+            self.format in (None, *FORMATS), f"Set --input-format to one of {', '.join(FORMATS)}."
+        )
 
     def read(self, path: Path) -> Iterator[Item]:
         kind = self.format or KINDS.get(path.suffix.lower())
@@ -172,6 +180,23 @@ class Source:
             raise RbertError(
                 f"{path}: not readable as Parquet ({error}). Write it again."
             ) from None
+
+
+def given_paths(inputs: Inputs) -> list[Path]:
+    """Check that each input is a file, a folder or standard input."""
+    paths = list(map(Path, [inputs] if isinstance(inputs, str | Path) else inputs))
+    for path in (path for path in paths if path != STDIN):
+        require(path.exists(), f"{path} does not exist. Check the path.")
+        require(
+            path.is_file() or path.is_dir(),
+            f"{path} can be read only once. Pipe it to standard input, and name - as the input.",
+        )
+    return paths
+
+
+def read_texts(inputs: Inputs, source: Source) -> Iterator[Item]:
+    files = [file for path in given_paths(inputs) for file in files_in(path)]
+    return chain.from_iterable(map(source.read, files))
 
 
 def _decoded(file: Any) -> TextIO:

@@ -38,7 +38,8 @@ class Setup:
 
 
 class Annotator:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, *, relations: bool = True) -> None:
+        """Load the pipelines. Without `relations`, Docs get their entities and no more."""
         self.nlp = load_pipeline(setup.model)
         self.ner = load_pipeline(setup.ner) if setup.ner else None
         self.extractor = find_extractor(self.nlp)
@@ -48,7 +49,8 @@ class Annotator:
             self.extractor.cfg["threshold"] = setup.threshold
         self._entity_types = set(setup.entity_types)
         position = self.nlp.pipe_names.index(self.extractor.name)
-        self._before, self._after = self.nlp.pipe_names[:position], self.nlp.pipe_names[position:]
+        self._before = self.nlp.pipe_names[:position]
+        self._after = self.nlp.pipe_names[position:] if relations else []
         self._recognisers = _recognisers(self.nlp, self._before)
         require(
             not self.ner or _recognisers(self.ner, self.ner.pipe_names, or_unknown=True),

@@ -1,0 +1,168 @@
+"""Training a small pipeline on the probabilities that a trained one gives."""
+
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import srsly
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import loop
+from spacy.training.initialize import init_nlp
+from spacy.util import load_config, load_meta, minibatch
+from thinc.api import Config, require_gpu
+from tqdm import tqdm
+
+from ..component import TARGETS_KEY, RelationExtractor
+from ..errors import RbertError, require
+from ..files import require_free, staged
+from ..formats.corpus import read_annotated, write_corpus
+from ..formats.offsets import folded
+from ..pipelines import COMPARED, corpus_path
+from ..relation import get_rels, has_rels
+from ..sentences import sentence_around, sentence_bounds
+from ..texts.annotator import Annotator, Setup
+from ..texts.sources import Inputs, Item, Source, read_texts
+from .configs import TEMPLATE, fit_config, read_config
+
+GOLD_SHARE = 0.5
+"""The weight of a pair's gold class in its target. The teacher gives the rest."""
+BATCH = 256
+INHERITED = "suggester", "spans_key", "symmetric", "entity_map"
+
+
+@dataclass
+class Distilled:
+    training_texts: int = 0
+    unlabelled_texts: int = 0
+    without_pairs: int = 0
+    """How many unlabelled texts had no candidate pair to learn from."""
+    held_out: int = 0
+    """How many were not used because they repeat dev or test text."""
+    scores: dict[str, float] = field(default_factory=dict)
+    """The student's, on the dev set."""
+
+
+def distill(
+    teacher: str | Path,
+    output: str | Path,
+    inputs: Inputs = (),
+    *,
+    config: str | Path | None = None,
+    train: str | Path | None = None,
+    dev: str | Path | None = None,
+    test: str | Path | None = None,
+    text_field: str = "text",
+    input_format: str | None = None,
+    seed: int = 0,
+    gpu_id: int = -1,
+    overwrite: bool = False,
+) -> Distilled:
+    """Train a student on a teacher's probabilities. docs/training.md describes the arguments."""
+    items = read_texts(inputs, Source(text_field, None, input_format))
+    if gpu_id >= 0:
+        require_gpu(gpu_id)
+    annotator, output = Annotator(Setup(str(teacher)), relations=False), Path(output)
+    nlp, extractor = annotator.nlp, annotator.extractor
+    require_free(output, overwrite, "meta.json", source=nlp.path)
+    student = _student_config(config, nlp, extractor.name)
+    train, dev = corpus_path(nlp, "train", train), corpus_path(nlp, "dev", dev)
+    if test is None and dev.with_name("test.spacy").is_file():
+        test = dev.with_name("test.spacy")
+    held = {
+        key
+        for corpus in filter(None, (dev, test))
+        for doc in read_annotated(Path(corpus), nlp.vocab)
+        for key in _annotated_texts(doc)
+    }
+    docs = read_annotated(train, nlp.vocab)
+    result = Distilled(training_texts=len(docs))
+    for doc in _with_entities(annotator, items):
+        if not held.isdisjoint(_texts(doc)):
+            result.held_out += 1
+        elif not extractor.candidates(doc).pairs:
+            result.without_pairs += 1
+        else:
+            result.unlabelled_texts += 1
+            docs.append(doc)
+    for batch in minibatch(tqdm(docs, "Teacher", unit=" docs", disable=None), BATCH):
+        _set_targets(extractor, batch)
+    fit_config(student, docs)
+    student["paths"].update(train=train.as_posix(), dev=dev.as_posix())
+    student["system"]["seed"] = seed
+    labels = extractor.label_data
+    del annotator, nlp, extractor  # Training has no use for the teacher's memory.
+    with staged(output) as draft:
+        _train(student, docs, labels, draft, gpu_id)
+    scores = load_meta(output / "meta.json")["performance"]
+    result.scores = {name: scores[name] for name in COMPARED if scores.get(name) is not None}
+    return result
+
+
+def _student_config(path: str | Path | None, teacher: Language, name: str) -> Config:
+    """Read the student's config, and make it find the same pairs as the teacher."""
+    require(
+        path or teacher.lang == "en",
+        "The default student reads English. Give --config the configs/small.cfg of your project.",
+    )
+    config = read_config(Path(path or TEMPLATE / "configs" / "small.cfg"))
+    config["nlp"].update({key: teacher.config["nlp"][key] for key in ("lang", "tokenizer")})
+    settings = teacher.config["components"][name]
+    config["components"]["relation_rbert"].update({key: settings[key] for key in INHERITED})
+    return config
+
+
+def _with_entities(annotator: Annotator, items: Iterable[Item]) -> Iterator[Doc]:
+    for batch in minibatch(items, BATCH):
+        for item, doc in zip(batch, annotator.annotate(batch), strict=True):
+            if isinstance(doc, str):
+                raise RbertError(f"{item.place}: {doc}.")
+            yield doc
+
+
+def _annotated_texts(doc: Doc) -> set[str]:
+    """Identify a held-out Doc's text, and each sentence of it that holds a relation."""
+    bounds = sentence_bounds(doc)
+    sentences = (sentence_around(rel.head, rel.tail, bounds) for rel in get_rels(doc))
+    return {folded(part.text) for part in (doc[:], *sentences)}
+
+
+def _texts(doc: Doc) -> set[str]:
+    bounds = sentence_bounds(doc)
+    sentences = map(doc.__getitem__, map(slice, bounds, bounds[1:]))
+    return {folded(part.text) for part in (doc[:], *sentences)}
+
+
+def _set_targets(teacher: RelationExtractor, docs: list[Doc]) -> None:
+    for doc, prediction in zip(docs, teacher.predict(docs), strict=True):
+        targets = prediction.probs
+        if has_rels(doc):
+            gold = teacher.targets(teacher.candidates(doc))
+            targets = GOLD_SHARE * gold + (1 - GOLD_SHARE) * targets
+        else:
+            teacher.set_annotations([doc], [prediction])
+        doc.user_data[TARGETS_KEY] = np.asarray(targets, np.float32)
+
+
+def _train(config: Config, docs: list[Doc], labels: Any, output: Path, gpu_id: int) -> None:
+    """Run spaCy's training loop, with the teacher's classes, and keep the best checkpoint."""
+    with tempfile.TemporaryDirectory(dir=output.parent) as name:
+        folder, own = Path(name), config.copy()
+        write_corpus(docs, folder / "train.spacy")
+        docs.clear()
+        srsly.write_json(folder / "labels.json", labels)
+        reader = {"@readers": "spacy.read_labels.v1", "path": (folder / "labels.json").as_posix()}
+        own["paths"]["train"] = (folder / "train.spacy").as_posix()
+        initial = own.setdefault("initialize", {}).setdefault("components", {})
+        initial["relation_rbert"] = {"labels": reader}
+        nlp = init_nlp(own, use_gpu=gpu_id)
+        loop.train(nlp, folder, use_gpu=gpu_id, stdout=sys.stdout, stderr=sys.stderr)
+        (folder / "model-best").rename(output)
+    saved = load_config(output / "config.cfg")  # It must not name the files that are now gone.
+    saved["paths"]["train"] = config["paths"]["train"]
+    del saved["initialize"]["components"]["relation_rbert"]
+    saved.to_disk(output / "config.cfg", interpolate=False)

@@ -1,0 +1,1 @@
+"""Unlabelled text: streaming it from files, and giving it entities."""

@@ -1,0 +1,119 @@
+"""`distill` and `adapt`."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+import spacy
+import transformers
+from helpers import CORPUS, ROOT, build, gold_docs, scores_of, train, triples, with_entities
+from spacy.tokens import DocBin
+
+from spacy_rbert import RbertError, Relation, adapt, distill
+
+
+@pytest.fixture
+def student(encoder, tmp_path):
+    config = spacy.util.load_config(ROOT / "configs" / "small.cfg")
+    config["paths"]["encoder"] = encoder
+    config["nlp"]["pipeline"] = ["relation_rbert"]
+    del config["components"]["ner"], config["training"]["score_weights"]["rel_e2e_micro_f"]
+    settings = config["components"]["relation_rbert"]
+    settings["label_smoothing"] = 0.0
+    settings["model"].update(max_encoder_rate=5e-3, max_head_rate=5e-3, mask_rate=0.0)
+    config["training"].update(max_epochs=0, max_steps=200, dropout=0.0)
+    config["training"]["optimizer"]["learn_rate"]["peak"] = 5e-3
+    config.to_disk(tmp_path / "student.cfg", interpolate=False)
+    return tmp_path / "student.cfg"
+
+
+def save(docs, path):
+    DocBin(docs=docs, store_user_data=True).to_disk(path)
+    return path
+
+
+def test_a_student_learns_from_unlabelled_text_what_its_training_set_lacks(
+    saved, student, tmp_path
+):
+    texts, gold = list(CORPUS), gold_docs(spacy.blank("en"))
+    held = with_entities(spacy.blank("en"), "Bo works for Zenith .")
+    held._.rels = [Relation(*held.ents, "WORKS_FOR")]
+    save([held], tmp_path / "test.spacy")
+    lines = [*texts[1:], "Nothing here .", "Hi . BO works for Zenith .", "Ada works for Acme ."]
+    (tmp_path / "texts.jsonl").write_text("\n".join(json.dumps({"text": t}) for t in lines))
+    corpora = {name: save(gold[:1], tmp_path / f"{name}.spacy") for name in ("train", "dev")}
+    output = tmp_path / "student"
+    result = distill(saved["per_pair"], output, tmp_path / "texts.jsonl", config=student, **corpora)
+    assert (result.unlabelled_texts, result.without_pairs, result.held_out) == (5, 1, 2)
+    assert result.scores == {"rel_micro_f": 1.0}
+
+    nlp, teacher = spacy.load(output), spacy.load(saved["per_pair"])
+    docs = [with_entities(nlp, text) for text in texts]
+    assert [triples(doc) for doc in nlp.pipe(docs)] == [sorted(rels) for rels in CORPUS.values()]
+    assert nlp.get_pipe("relation_rbert").symmetric == {"RIVAL"}
+    assert (
+        np.abs(
+            np.concatenate(scores_of(nlp, docs)) - np.concatenate(scores_of(teacher, docs))
+        ).max()
+        < 0.5
+    )
+    assert ".partial" not in (output / "config.cfg").read_text()
+    assert not list(tmp_path.glob(".partial*"))
+
+
+def test_distill_refuses_before_it_trains(model, corpus, student, tmp_path):
+    options = {"config": student, "train": corpus, "dev": corpus}
+    with pytest.raises(RbertError, match="--train"):
+        distill(model, tmp_path / "out", config=student)
+    with pytest.raises(RbertError, match="is the input"):
+        distill(model, model, overwrite=True, **options)
+    (tmp_path / "texts.jsonl").write_text('{"text": "Ada"}\n{"body": "Bo"}')
+    with pytest.raises(RbertError, match=r"line 2: no text .* --text-field"):
+        distill(model, tmp_path / "out", tmp_path / "texts.jsonl", **options)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.fixture
+def sentences(tmp_path):
+    rng = random.Random(0)
+    lines = [" ".join(rng.choices(list(CORPUS), k=4)) for _ in range(300)]
+    (tmp_path / "texts.txt").write_text("\n".join(lines))
+    return tmp_path / "texts.txt"
+
+
+def test_an_adapted_encoder_has_a_lower_loss_and_trains(encoder, sentences, tmp_path):
+    result = adapt(encoder, tmp_path / "out", sentences, input_format="lines", rate=3e-3)
+    assert result.loss_after < result.loss_before - 1
+    assert 0.03 < result.held_out_pieces / result.training_pieces < 0.07
+    nlp = train(build(str(tmp_path / "out")), 1)
+    assert nlp.get_pipe("relation_rbert").labels
+    before, after = (
+        transformers.AutoModel.from_pretrained(name).encoder.layer[0].output.dense.weight
+        for name in (encoder, tmp_path / "out")
+    )
+    assert not before.allclose(after)
+
+
+def test_adapt_reads_all_of_a_long_text_and_measures_on_the_same_masks(
+    encoder, sentences, tmp_path
+):
+    result = adapt(encoder, tmp_path / "out", sentences, epochs=0.1, rate=1e-12)
+    assert result.training_pieces + result.held_out_pieces > len(sentences.read_text().split())
+    assert result.loss_after == pytest.approx(result.loss_before, abs=1e-5)
+
+
+def test_adapt_refusals(encoder, sentences, tmp_path):
+    with pytest.raises(RbertError, match="is the input"):
+        adapt(encoder, encoder, sentences, overwrite=True)
+    with pytest.raises(RbertError, match="exists"):
+        adapt(encoder, tmp_path, sentences, overwrite=True)
+    with pytest.raises(RbertError, match="Cannot load the encoder"):
+        adapt(tmp_path / "no" / "such", tmp_path / "out", sentences)
+    sentences.write_text("Ada works for Acme .\n" * 1000)
+    with pytest.raises(RbertError, match="has 7 word pieces"):
+        adapt(encoder, tmp_path / "out", sentences, input_format="lines")
+    sentences.write_bytes(b"caf\xe9")
+    with pytest.raises(RbertError, match=r"texts\.txt: .* UTF-8"):
+        adapt(encoder, tmp_path / "out", sentences)
+    assert not (tmp_path / "out").exists()
