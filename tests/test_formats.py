@@ -2,6 +2,7 @@
 
 import json
 
+import numpy
 import pytest
 import spacy
 from helpers import cli, gold_docs, triples
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc, DocBin, Span
 
 from spacy_rbert import RbertError, convert, read_annotations
+from spacy_rbert.formats.corpus import write_corpus
 
 TEXT, WORDS = "Acme employs Ada .", ["Acme", "employs", "Ada", "."]
 EXPECTED = [("Ada", "WORKS_FOR", "Acme")]
@@ -250,3 +252,12 @@ def test_another_encoding_is_named(tmp_path):
     (tmp_path / "data.csv").write_text(f"é,{TAGGED}", encoding="cp1252")
     with pytest.raises(RbertError, match="line 1: not UTF-8"):
         read_annotations(tmp_path / "data.csv")
+
+
+def test_a_written_corpus_is_what_spacy_would_write(tmp_path):
+    nlp = spacy.blank("en")
+    docs = [*gold_docs(nlp), nlp("")]
+    docs[0].user_data["own"] = {"bytes": b"x", "array": numpy.ones(2)}
+    write_corpus(docs, tmp_path / "corpus.spacy")
+    wanted = DocBin(docs=docs, store_user_data=True).to_bytes()
+    assert (tmp_path / "corpus.spacy").read_bytes() == wanted

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import spacy
 import torch
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc
 
 from ..errors import require
 from ..files import files_in
+from ..formats.corpus import corpus_bytes
 from ..formats.native import to_native
 from ..sentences import sentence_around, sentence_bounds
 from ..texts.annotator import NO_ENTITIES, Annotator, Setup
@@ -112,7 +113,7 @@ def process_shard(task: Task, shard: Shard) -> Result:
     if task.as_docbin:
         for item, doc in done:
             doc.user_data["id"] = item.id
-        payload = DocBin(docs=(doc for _, doc in done), store_user_data=True).to_bytes()
+        payload = corpus_bytes(doc for _, doc in done)
         relations = sum(len(doc._.rels) for _, doc in done)
     else:
         records = [_record(item, doc, annotator.spans_key) for item, doc in done]

@@ -8,15 +8,26 @@ from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.training import Corpus, Example
 from spacy.vocab import Vocab
+from srsly.msgpack import Packer
 
 from ..errors import RbertError, require
 from ..files import staged
 from ..relation import has_rels
 
 
+def corpus_bytes(docs: Iterable[Doc]) -> bytes:
+    # DocBin would make a packer for each Doc's user_data, which takes longer than all else.
+    corpus, pack = DocBin(), Packer(use_bin_type=True).pack
+    for doc in docs:
+        corpus.add(doc)
+        corpus.user_data.append(pack(doc.user_data))
+    corpus.store_user_data = True
+    return corpus.to_bytes()
+
+
 def write_corpus(docs: Iterable[Doc], path: Path) -> None:
     with staged(path) as draft:
-        DocBin(docs=docs, store_user_data=True).to_disk(draft)
+        draft.write_bytes(corpus_bytes(docs))
 
 
 def read_corpus(path: Path, vocab: Vocab) -> Iterable[Doc]:
