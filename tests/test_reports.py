@@ -140,3 +140,10 @@ def test_inspect(tmp_path):
     printed = " ".join(cli("inspect", tmp_path).split())
     for expected in "tiny", "Rare labels", "FOUNDED, WORKS_FOR 1", "of pairs 25.00", "PERSON ORG 5":
         assert expected in printed
+
+
+def test_evaluate_works_with_a_tokenizer_of_another_kind(nlp, corpus):
+    chinese = spacy.blank("zh")
+    chinese.add_pipe("relation_rbert", source=nlp)
+    assert evaluate(chinese, corpus).scores["rel_micro_f"] == 1
+    assert chinese.pipe_names == ["relation_rbert"]

@@ -126,7 +126,9 @@ def evaluate(model: Language | str | Path, corpus: str | Path) -> Evaluation:
     for example, doc in zip(examples, nlp.pipe(eg.predicted for eg in examples), strict=True):
         example.predicted = doc
     on_gold = extractor.on_gold_entities(examples)
-    scores = Scorer(nlp, on_gold_entities=on_gold).score(examples)
+    with nlp.select_pipes(disable=extractor.name):
+        scores = Scorer(nlp).score(examples)
+    scores |= extractor.score(examples, on_gold_entities=on_gold)
     end_to_end = any(has_entity_annotation(example.predicted, spans_key) for example in examples)
     outcomes = [
         outcome
