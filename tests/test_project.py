@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import shlex
 import shutil
@@ -121,9 +122,25 @@ def test_init_splits_by_text_and_takes_settings_from_the_data(tmp_path):
         init(tmp_path / "a")
 
 
-def prepared(source, config, folder):
+def test_init_calls_a_label_symmetric_if_its_head_is_picked_at_random(tmp_path):
+    rng, rows = random.Random(0), []
+    for n in range(300):
+        names, forward = [f"a{n % 20}", f"b{n % 20}"], rng.random() < 0.5
+        rng.shuffle(names)
+        for label, first_is_head in {
+            "MARRIED": forward,
+            "PARENT": names[0] < names[1],  # The names decide.
+            "ATTACKS": rng.random() < 0.9,  # The word order decides.
+        }.items():
+            order = "(e1,e2)" if first_is_head else "(e2,e1)"
+            rows.append(f"{label}{order}\t<e1>{names[0]}</e1> {label} {n} <e2>{names[1]}</e2>")
+    (tmp_path / "data.tsv").write_text("\n".join(rows))
+    assert init(tmp_path / "project", tmp_path / "data.tsv").settings["symmetric"] == ["MARRIED"]
+
+
+def prepared(source, config, folder, **options):
     paths = ROOT / "configs" / f"{config}.cfg", folder / "corpus", folder / "config.cfg"
-    return prepare(source, *paths, ROOT / "project.yml")
+    return prepare(source, *paths, ROOT / "project.yml", **options)
 
 
 def test_pairs_alone_train_no_recogniser_and_length_follows_the_corpus(tmp_path):
@@ -135,6 +152,15 @@ def test_pairs_alone_train_no_recogniser_and_length_follows_the_corpus(tmp_path)
     training = nlp.config.interpolate()["training"]
     assert nlp.pipe_names == ["relation_rbert"]
     assert training["max_steps"] == training["optimizer"]["learn_rate"]["steps"] == 255
+
+
+def test_training_on_dev_gives_the_training_file_back_whole(tmp_path):
+    for name, count in ("train", 1600), ("test", 10):
+        rows = (f"R\t<e1>a</e1> {name} {n} <e2>b</e2>" for n in range(count))
+        (tmp_path / f"{name}.tsv").write_text("\n".join(rows))
+    result = prepared(tmp_path, "paper", tmp_path / "out", train_on_dev=True)
+    assert len({doc.text for doc in result.docs["train"]}) == len(result.docs["train"]) == 1600
+    assert result.config["training"]["max_steps"] == 5 * 1600 / 16
 
 
 def test_a_benchmark_with_the_wrong_checksum_is_refused(tmp_path):

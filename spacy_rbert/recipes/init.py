@@ -4,7 +4,6 @@ import json
 import math
 import re
 import shutil
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,14 +19,12 @@ from ..formats.convert import blank, read_annotations
 from ..formats.corpus import write_corpus
 from ..formats.splits import hold_out
 from ..relation import get_rels
-from ..scoring import keyed_relations
 from .configs import MULTILINGUAL, TEMPLATE
+from .symmetry import symmetric_labels
 
 CORPUS = "data"
 REACHED = 99
 """The percentage of training relations that each distance setting must reach."""
-MIN_SYMMETRIC = 10
-"""With fewer relations, a label may be stored both ways by chance."""
 
 
 @dataclass
@@ -57,7 +54,7 @@ def init(
         rest, test = hold_out(docs, seed)
         train, dev = hold_out(rest, seed)
         project.splits = {"train": train, "dev": dev, "test": test}
-        project.settings = {"lang": lang, **_reach(train), "symmetric": _symmetric(train)}
+        project.settings = {"lang": lang, **_reach(train), "symmetric": symmetric_labels(train)}
     with (
         staged(folder / "project.yml") as project_file,
         staged(folder / "configs") as configs,
@@ -96,14 +93,3 @@ def _reach(train: Sequence[Doc]) -> dict[str, int]:
         "max_tokens": max(32, math.ceil(1.5 * tokens)),
         "max_width": max(100, max(widths)),
     }
-
-
-def _symmetric(train: Sequence[Doc]) -> list[str]:
-    """Find the labels whose every relation is also stored the other way round."""
-    labels: Counter[str] = Counter()
-    directed: set[str] = set()
-    for doc in train:
-        keys = keyed_relations(doc)
-        labels.update(label for _, _, label in keys)
-        directed.update(label for head, tail, label in keys if (tail, head, label) not in keys)
-    return sorted({label for label, count in labels.items() if count >= MIN_SYMMETRIC} - directed)
