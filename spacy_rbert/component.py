@@ -1,5 +1,6 @@
 """The `relation_rbert` pipeline component."""
 
+import math
 import random
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -48,6 +49,7 @@ _OPS = NumpyOps()
 
 class Cfg(TypedDict):
     threshold: float
+    no_relation_weight: float
     spans_key: str | None
     symmetric: list[str]
     entity_map: dict[str, str]
@@ -73,6 +75,7 @@ class RelationExtractor(TrainablePipe):
         suggester: Suggester,
         scorer: RelationScorer | None,
         threshold: float,
+        no_relation_weight: float,
         spans_key: str | None,
         symmetric: Sequence[str],
         entity_map: dict[str, str],
@@ -80,6 +83,7 @@ class RelationExtractor(TrainablePipe):
     ) -> None:
         require(0 <= label_smoothing < 1, "Set label_smoothing to a share from 0 to below 1.")
         require(0 <= threshold <= 1, f"threshold is {threshold}. Set a probability from 0 to 1.")
+        require(no_relation_weight > 0, "Set no_relation_weight to a factor above 0, such as 0.5.")
         self.vocab = vocab
         self.model = model
         self.name = name
@@ -88,6 +92,7 @@ class RelationExtractor(TrainablePipe):
         # Settings come from the config alone and are not saved here, so overrides take effect.
         self.cfg: Cfg = {
             "threshold": threshold,
+            "no_relation_weight": no_relation_weight,
             "spans_key": spans_key,
             "symmetric": list(symmetric),
             "entity_map": dict(entity_map),
@@ -160,7 +165,9 @@ class RelationExtractor(TrainablePipe):
         batch = [self.candidates(doc) for doc in docs]
         probs = np.empty((0, len(self.scheme.classes)), np.float32)
         if with_pairs := [item for item in batch if item.pairs]:
-            probs = _OPS.softmax(to_numpy(self.model.predict(with_pairs)))
+            logits = to_numpy(self.model.predict(with_pairs))
+            logits[:, 0] += math.log(self.cfg["no_relation_weight"])
+            probs = _OPS.softmax(logits)
         predictions, start = [], 0
         for item in batch:
             end = start + len(item.pairs)
@@ -328,6 +335,7 @@ def _hide_some_types(item: Candidates) -> Candidates:
         "suggester": {"@misc": "spacy_rbert.PairSuggester.v1"},
         "scorer": {"@scorers": "spacy_rbert.RelationScorer.v1"},
         "threshold": 0.0,
+        "no_relation_weight": 1.0,
         "spans_key": None,
         "symmetric": [],
         "entity_map": {},
@@ -348,6 +356,7 @@ def make_relation_extractor(
     suggester: Callable,
     scorer: Callable | None,
     threshold: float,
+    no_relation_weight: float,
     spans_key: str | None,
     symmetric: list[str],
     entity_map: dict[str, str],
@@ -360,6 +369,7 @@ def make_relation_extractor(
         suggester=suggester,
         scorer=scorer,
         threshold=threshold,
+        no_relation_weight=no_relation_weight,
         spans_key=spans_key,
         symmetric=symmetric,
         entity_map=entity_map,

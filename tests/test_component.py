@@ -142,6 +142,19 @@ def test_an_unknown_entity_type_warns_once_and_can_be_mapped(model):
     assert mapped.head.label_ == "PER"
 
 
+def test_no_relation_weight_scales_the_odds_of_no_relation(model):
+    def run(weight):
+        config = {"components": {"relation_rbert": {"no_relation_weight": weight}}}
+        nlp = spacy.load(model, config=config)
+        doc = nlp("Ada visited Zenith .")
+        (pair,) = nlp.get_pipe("relation_rbert").explain(doc)
+        return pair.no_relation / pair.relations[0].score, len(doc._.rels) > 0
+
+    odds, found = run(1.0)
+    assert not found
+    assert run(0.5 / odds) == (pytest.approx(0.5, rel=1e-3), True)
+
+
 def test_dates_and_numbers_that_the_model_never_saw_are_in_no_relation(nlp):
     extractor, doc = nlp.get_pipe("relation_rbert"), nlp.make_doc("Ada works for Acme .")
     doc.ents = [doc.char_span(0, 3, "PERSON"), doc.char_span(14, 18, "DATE")]

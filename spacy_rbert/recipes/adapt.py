@@ -47,7 +47,7 @@ def adapt(
     gpu_id: int = -1,
     overwrite: bool = False,
 ) -> Adapted:
-    """Write an encoder that is adapted to some text. docs/training.md describes the arguments."""
+    """Write an encoder that is adapted to some text. docs/teaching.md describes the arguments."""
     # Here, so that loading a pipeline does not wait for these imports.
     from transformers import DataCollatorForLanguageModeling, Trainer, TrainingArguments, set_seed
 

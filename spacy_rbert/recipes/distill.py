@@ -62,13 +62,14 @@ def distill(
     gpu_id: int = -1,
     overwrite: bool = False,
 ) -> Distilled:
-    """Train a student on a teacher's probabilities. docs/training.md describes the arguments."""
+    """Train a student on a teacher's probabilities. docs/teaching.md describes the arguments."""
     items = read_texts(inputs, Source(text_field, None, input_format))
     if gpu_id >= 0:
         require_gpu(gpu_id)
     annotator, output = Annotator(Setup(str(teacher)), relations=False), Path(output)
     nlp, extractor = annotator.nlp, annotator.extractor
     require_free(output, overwrite, "meta.json", source=nlp.path)
+    extractor.cfg["no_relation_weight"] = 1.0  # The student applies its own.
     student = _student_config(config, nlp, extractor.name)
     train, dev = corpus_path(nlp, "train", train), corpus_path(nlp, "dev", dev)
     if test is None and dev.with_name("test.spacy").is_file():
