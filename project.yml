@@ -19,10 +19,15 @@ vars:
   model: "model-best"
   package_name: "relations"
   package_version: "0.1.0"
-  # Other file names, and the labels whose direction does not matter.
+  # Other file names, the labels whose direction does not matter, and changes to a config.
   corpora:
     semeval2010: {train: "TRAIN_FILE.TXT", test: "TEST_FILE_FULL.TXT"}
-    conll04: {train: "conll04_train.json", dev: "conll04_dev.json", test: "conll04_test.json"}
+    conll04:
+      train: "conll04_train.json"
+      dev: "conll04_dev.json"
+      test: "conll04_test.json"
+      configs:
+        small: {training: {max_epochs: 28}, components: {relation_rbert: {model: {mask_rate: 0.2}}}}
     scierc: {symmetric: ["COMPARE", "CONJUNCTION"]}
 
 # Third-party copies of the benchmarks, fetched by `spacy project assets --extra`.

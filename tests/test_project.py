@@ -163,6 +163,15 @@ def test_training_on_dev_gives_the_training_file_back_whole(tmp_path):
     assert result.config["training"]["max_steps"] == 5 * 1600 / 16
 
 
+def test_a_corpus_can_change_one_config(tmp_path):
+    project = {"vars": {"corpora": {"starter": {"configs": {"small": {"system": {"seed": 7}}}}}}}
+    (tmp_path / "project.yml").write_text(json.dumps(project))
+    paths = tmp_path / "corpus", tmp_path / "config.cfg", tmp_path / "project.yml"
+    for name, seed in ("small", 7), ("base", 0):
+        config = prepare(STARTER, ROOT / "configs" / f"{name}.cfg", *paths).config
+        assert config.interpolate()["training"]["seed"] == seed
+
+
 def test_a_benchmark_with_the_wrong_checksum_is_refused(tmp_path):
     write_corpus(gold_docs(spacy.blank("en")), tmp_path / "scierc" / "train.json")
     with pytest.raises(RbertError, match="checksum"):

@@ -42,6 +42,7 @@ def prepare(
     config = read_config(config_path)
     description: Any = srsly.read_yaml(project)
     facts = description["vars"].get("corpora", {}).get(source.name, {})
+    config.update(config.merge(facts.get("configs", {}).get(config_path.stem, {})))
     checksums = {
         Path(a["dest"]).parts[-2:]: a.get("checksum") for a in description.get("assets", [])
     }
