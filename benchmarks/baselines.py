@@ -54,7 +54,7 @@ class Baseline(nn.Module):
         for own, (_, pairs) in zip(states.unbind(), batch, strict=True):
             ranges = torch.tensor(pairs)
             inside = (ranges[..., :1] <= positions) & (positions < ranges[..., 1:])
-            pooled.append(inside / inside.sum(-1, keepdim=True) @ own)
+            pooled.append((inside / inside.sum(-1, keepdim=True)).to(own.dtype) @ own)
         hidden = torch.cat(pooled)
         return self.output((self.dense(hidden.tanh()) if dense else hidden).flatten(1))
 
@@ -71,7 +71,7 @@ def by_length(inputs: list[Input]) -> Iterator[list[Input]]:
 
 
 def load(name: str, encoder: str) -> Callable[[list[Sentence]], object]:
-    model = Baseline(encoder).eval()
+    model = Baseline(encoder).eval().to(torch.bfloat16 if name == "D" else torch.float32)
 
     @torch.inference_mode()
     def predict(sentences: list[Sentence]) -> object:
@@ -79,7 +79,7 @@ def load(name: str, encoder: str) -> Callable[[list[Sentence]], object]:
         if name == "A":
             logits = [model(inputs[i : i + 32], pad_to=128) for i in range(0, len(inputs), 32)]
         else:
-            logits = [model(batch, dense=name == "B") for batch in by_length(inputs)]
+            logits = [model(batch, dense=name != "C") for batch in by_length(inputs)]
         return torch.cat(logits).softmax(1).argmax(1).tolist()
 
     return predict

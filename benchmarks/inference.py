@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("pipelines", type=Path, nargs="+")
-    parser.add_argument("--baselines", default="ABC")
+    parser.add_argument("--baselines", default="ABC", help="add D on a CPU with bfloat16")
     parser.add_argument("--flair", help="the Python of a venv that has Flair")
     parser.add_argument("--limit", type=int, help="use a seeded sample of this many sentences")
     parser.add_argument("--rounds", type=int, default=3)

@@ -56,7 +56,7 @@ def flair(encoder: str, sentences: list[dict[str, Any]]) -> Job:
 def main(name: str, model: str, path: str) -> None:
     sentences = json.loads(Path(path).read_text())
     with redirect_stdout(sys.stderr):
-        if name in ("A", "B", "C"):
+        if name in ("A", "B", "C", "D"):
             import baselines
 
             prepare, run = (lambda: sentences), baselines.load(name, model)

@@ -16,6 +16,7 @@ from spacy.cli.train import train
 from spacy.language import Language
 
 from spacy_rbert.formats.corpus import read_annotated, write_corpus
+from spacy_rbert.model.torch_runtime import has_bfloat16
 
 BATCH, STEPS, ROUNDS = 16, 10, 3
 
@@ -28,16 +29,19 @@ def main(corpus: Path, config: Path) -> None:
     inputs.sort(key=lambda item: len(item[0]))
     batches = [inputs[i : i + BATCH] for i in range(0, len(inputs), BATCH)]
 
-    def step_time(batches: list[list[Input]], pad_to: int) -> float:
+    def step_time(batches: list[list[Input]], pad_to: int, mixed: bool = False) -> float:
         start = time.perf_counter()
         for batch in batches:
             targets = torch.randint(CLASSES, (len(batch),))
-            torch.nn.functional.cross_entropy(model(batch, pad_to), targets).backward()
+            with torch.autocast("cpu", torch.bfloat16, mixed):
+                loss = torch.nn.functional.cross_entropy(model(batch, pad_to), targets)
+            loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
             optimizer.step()
             optimizer.zero_grad()
         return (time.perf_counter() - start) / len(batches)
 
+    mixed = has_bfloat16(torch.device("cpu"))  # The plain loop gets the precision that we use.
     times: dict[str, list[float]] = {"A": [], "Plain PyTorch": [], "spacy train": []}
     resumed = 0.0
 
@@ -46,10 +50,10 @@ def main(corpus: Path, config: Path) -> None:
         if info["step"] % STEPS or not info["step"]:
             return
         if info["epoch"] == 1:  # The first epoch warms up, and holds the first evaluation.
-            step_time(batches[-2:], 0)
+            step_time(batches, 0, mixed)
         else:
             times["spacy train"].append((time.perf_counter() - resumed) / STEPS)
-            times["Plain PyTorch"].append(step_time(batches, 0))
+            times["Plain PyTorch"].append(step_time(batches, 0, mixed))
             times["A"].append(step_time(batches[:1], 128))
         resumed = time.perf_counter()
 

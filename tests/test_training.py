@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import spacy
+import torch
 from helpers import (
     PER_PAIR,
     SINGLE_PASS,
@@ -61,9 +62,8 @@ def test_a_missing_encoder_or_tokenizer_is_an_error(encoder, tmp_path):
 def test_a_small_piece_budget_learns_the_same(encoder, architecture):
     found = []
     for budget in 8, 2048:
-        nlp = build(
-            encoder, architecture, {"batch_pieces": budget, "transformer_config": NO_DROPOUT}
-        )
+        model = {"batch_pieces": budget, "mixed_precision": False, "transformer_config": NO_DROPOUT}
+        nlp = build(encoder, architecture, model)
         found.append(np.concatenate(scores_of(train(nlp, 3), gold_docs(nlp))))
     np.testing.assert_allclose(*found, atol=1e-4)
 
@@ -153,3 +153,19 @@ def test_masking_and_smoothing_act_in_training_alone(encoder):
         first_loss_and_scores({}, label_smoothing=0.5),
     ]
     assert all(loss != plain[0] and scores == plain[1] for loss, scores in others)
+
+
+@pytest.mark.parametrize("has_instructions", [True, False])
+def test_bfloat16_is_for_training_on_processors_that_have_it(
+    encoder, monkeypatch, has_instructions
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_instructions})
+    losses, scores = [], []
+    for mixed in True, False:
+        model = {"mixed_precision": mixed, "transformer_config": NO_DROPOUT}
+        nlp = train(build(encoder, model=model), 0)
+        scores.append(np.concatenate(scores_of(nlp, gold_docs(nlp))).tolist())
+        losses.append(nlp.update(examples_of(nlp))["relation_rbert"])
+    assert scores[0] == scores[1]
+    assert losses[0] == pytest.approx(losses[1], abs=0.01)
+    assert (losses[0] != losses[1]) == has_instructions

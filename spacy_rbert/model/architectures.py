@@ -33,15 +33,16 @@ def build_rbert(
     max_encoder_rate: float = 5e-5,
     max_head_rate: float = 1e-3,
     freeze_embeddings: bool = False,
+    mixed_precision: bool = True,
     transformer_config: dict[str, Any] | None = None,
 ) -> RelationModel:
     """Build R-BERT as published (Wu and He 2019), which encodes the text once for each pair."""
     require(markers or not typed_markers, "typed_markers needs markers. Set markers = true.")
     head = partial(RBertHead, entity_vectors=entity_vectors)
-    rates = max_encoder_rate, max_head_rate
+    training = max_encoder_rate, max_head_rate, freeze_embeddings, mixed_precision
     return network_layer(
         PerPair(_window_size(max_pieces), markers, typed_markers, end_token),
-        Settings(name, head, batch_pieces, *rates, freeze_embeddings, transformer_config or {}),
+        Settings(name, head, batch_pieces, *training, transformer_config or {}),
     )
 
 
@@ -56,16 +57,15 @@ def build_single_pass(
     max_encoder_rate: float = 5e-5,
     max_head_rate: float = 1e-3,
     freeze_embeddings: bool = True,
+    mixed_precision: bool = True,
     transformer_config: dict[str, Any] | None = None,
 ) -> RelationModel:
     """Build single-pass R-BERT, which encodes a sentence once for all its pairs."""
-    head, rates = SinglePassHead, (max_encoder_rate, max_head_rate)
+    training = max_encoder_rate, max_head_rate, freeze_embeddings, mixed_precision
     config = transformer_config or {}
     return network_layer(
         SinglePass(_window_size(max_pieces)),
-        Settings(
-            name, head, batch_pieces, *rates, freeze_embeddings, config, layer_decay, mask_rate
-        ),
+        Settings(name, SinglePassHead, batch_pieces, *training, config, layer_decay, mask_rate),
     )
 
 
@@ -79,13 +79,14 @@ def build_tok2vec(
     max_encoder_rate: float = 5e-5,
     max_head_rate: float = 1e-3,
     freeze_embeddings: bool = True,
+    mixed_precision: bool = True,
     transformer_config: dict[str, Any] | None = None,
 ) -> Model[list[Doc], list[Floats2d]]:
     """Build token vectors for spaCy's `ner` from an encoder that `optimize` can make int8."""
-    head, rates = TokenHead, (max_encoder_rate, max_head_rate)
+    training = max_encoder_rate, max_head_rate, freeze_embeddings, mixed_precision
     network = network_layer(
         PlainTokens(_window_size(max_pieces)),
-        Settings(name, head, batch_pieces, *rates, freeze_embeddings, transformer_config or {}),
+        Settings(name, TokenHead, batch_pieces, *training, transformer_config or {}),
         width,
     )
     return Model(

@@ -17,6 +17,7 @@ class Settings:
     max_encoder_rate: float
     max_head_rate: float
     freeze_embeddings: bool
+    mixed_precision: bool
     transformer_config: dict[str, object]
     layer_decay: float = 1.0
     mask_rate: float = 0.0

@@ -68,9 +68,14 @@ class TorchRuntime(PyTorchShim):
     def _forward_training(self, *tensors: Tensor | None) -> Tensor:
         self.network.train()
         try:
-            return self.network(*tensors)
+            with torch.autocast(self.device.type, torch.bfloat16, self._trains_in_bfloat16):
+                return self.network(*tensors).float()
         finally:
             self.network.eval()
+
+    @property
+    def _trains_in_bfloat16(self) -> bool:
+        return self._settings.mixed_precision and has_bfloat16(self.device)
 
     def finish_update(self, optimizer: Optimizer) -> None:
         if self._stepper is None or self._stepper.optimizer is not optimizer:
@@ -122,6 +127,13 @@ class TorchRuntime(PyTorchShim):
         encoder = runtime.network.transformer.state_dict(prefix="transformer.")
         runtime.network.load_state_dict(encoder | safetensors.torch.load(data["head"]))
         return runtime
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Tell whether a device has instructions for bfloat16. Without them, it is the slower type."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _rows(batch: list[Window]) -> np.ndarray:

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from spacy.util import minibatch
 
 from ..errors import RbertError, require
 from ..files import require_free, staged
 from ..model.encoder import fetch_language_model
+from ..model.torch_runtime import has_bfloat16
 from ..texts.limits import check_text
 from ..texts.sources import Inputs, Item, Source, read_texts
 from .configs import read_config
@@ -85,6 +87,7 @@ def adapt(
             logging_steps=0.1,
             report_to="none",
             use_cpu=gpu_id < 0,
+            bf16=has_bfloat16(torch.device("cpu" if gpu_id < 0 else "cuda")),
             seed=seed,
         )
         collator = DataCollatorForLanguageModeling(

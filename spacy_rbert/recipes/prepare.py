@@ -67,6 +67,8 @@ def prepare(
     if "symmetric" in facts:
         config["components"]["relation_rbert"]["symmetric"] = facts["symmetric"]
     fit_config(config, docs["train"])
+    if train_on_dev:
+        config["training"]["eval_frequency"] = config["training"]["max_steps"]
     with staged(config_output) as draft:
         config.to_disk(draft, interpolate=False)
     return Prepared(accounts, docs, config)
