@@ -9,6 +9,7 @@ from .recipes.adapt import adapt
 from .recipes.distill import distill
 from .recipes.init import init
 from .recipes.optimize import optimize
+from .recogniser import EntityTagger
 from .relation import Relation
 from .reports.evaluation import evaluate
 from .reports.inspection import inspect
@@ -16,6 +17,7 @@ from .reports.render import render
 from .scoring import score_relations
 
 __all__ = [
+    "EntityTagger",
     "RbertError",
     "Relation",
     "RelationExtractor",

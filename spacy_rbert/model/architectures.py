@@ -82,7 +82,7 @@ def build_tok2vec(
     mixed_precision: bool = True,
     transformer_config: dict[str, Any] | None = None,
 ) -> Model[list[Doc], list[Floats2d]]:
-    """Build token vectors for spaCy's `ner` from an encoder that `optimize` can make int8."""
+    """Build a recogniser's token vectors from an encoder that `optimize` can make int8."""
     training = max_encoder_rate, max_head_rate, freeze_embeddings, mixed_precision
     network = network_layer(
         PlainTokens(_window_size(max_pieces)),
