@@ -5,13 +5,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+MARK_SIZE = 0.36
+"""A new mark's size beside a word embedding's. Training hardly changes it, and one encoder's
+embeddings can be three times as large as another's."""
+
 
 class Network(nn.Module):
     def __init__(self, transformer: Any, head: nn.Module, n_features: int) -> None:
         super().__init__()
         self.transformer = transformer
-        width = transformer.get_input_embeddings().embedding_dim
-        self.marks = nn.Parameter(torch.randn(n_features, width) * 0.02)
+        words = transformer.get_input_embeddings().weight.detach()
+        self.marks = nn.Parameter(torch.randn(n_features, words.shape[1]) * MARK_SIZE * words.std())
         self.head = head
 
     def forward(
