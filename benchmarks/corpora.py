@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-import spacy
+from spacy.vocab import Vocab
 
 from spacy_rbert.formats.corpus import read_annotated
 from spacy_rbert.formats.native import to_native
@@ -18,14 +19,7 @@ from spacy_rbert.formats.native import to_native
 BARE = """
 import json, spacy, sys
 nlp = spacy.load(sys.argv[1])
-def docs():
-    for record in map(json.loads, open(sys.argv[2])):
-        doc = nlp.make_doc(record["text"])
-        spans = (doc.char_span(e["start"], e["end"], e["label"], alignment_mode="expand")
-                 for e in record["ents"])
-        doc.ents = spacy.util.filter_spans(spans)
-        yield doc
-for doc in nlp.pipe(docs(), disable=["ner"]):
+for doc in nlp.pipe(json.loads(line)["text"] for line in open(sys.argv[2])):
     doc._.rels
 """
 
@@ -43,12 +37,13 @@ def measure(name: str, count: int, *command: object, **env: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pipeline")
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("corpora", type=Path, nargs="+")
     parser.add_argument("--documents", type=int, default=100_000)
     parser.add_argument("--parts", nargs="+", default=["pipe", "workers", "dask", "convert"])
     args = parser.parse_args()
-    docs = read_annotated(args.corpus, spacy.blank("en").vocab)
-    lines = [json.dumps(to_native(doc)) + "\n" for doc in docs]
+    docs = [doc for path in args.corpora for doc in read_annotated(path, Vocab())]
+    random.Random(0).shuffle(docs)
+    lines = [json.dumps({"text": doc.text}) + "\n" for doc in docs]
 
     with tempfile.TemporaryDirectory() as folder:
         count, source = args.documents, Path(folder, "in.jsonl")
@@ -73,7 +68,8 @@ def main() -> None:
             with LocalCluster(n_workers=2, **local) as cluster:
                 extract("Two Dask workers", "--scheduler", cluster.scheduler_address)
         if "convert" in args.parts:
-            source.write_text("".join(islice(cycle(lines), count)))
+            annotated = (json.dumps(to_native(doc)) + "\n" for doc in docs)
+            source.write_text("".join(islice(cycle(annotated), count)))
             measure("convert", count, "-m", "spacy_rbert", "convert", source, f"{folder}/out.spacy")
 
 

@@ -37,6 +37,10 @@ def encoder_alone(graph: bytes) -> Int8Runtime:
     last = max(i for i, node in enumerate(nodes) if node.op_type == "LayerNormalization")
     del nodes[last + 1 :]
     nodes.append(onnx.helper.make_node("ReduceMax", nodes[last].output[:1], ["peak"], keepdims=0))
+    used = {name for node in nodes for name in node.input}
+    weights = [weight for weight in model.graph.initializer if weight.name in used]
+    del model.graph.initializer[:]
+    model.graph.initializer.extend(weights)
     model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("peak", 1, []))
     return Int8Runtime(model.SerializeToString())
 
@@ -63,12 +67,14 @@ def main(pipeline: Path, corpus: Path) -> None:
     shim = shim_of(extractor.model)
     windows = list(shim.windows([extractor.candidates(doc) for doc in gold]))
     encoder = encoder_alone(shim.state.runtime.graph)
-    shares = [
-        timed(lambda: encoder.run(iter(windows)), 1)
-        / timed(lambda: [doc._.rels for doc in nlp.pipe(gold, disable=["ner"])], 1)
-        for _ in range(9)
-    ]
-    print(f"Outside the encoder | {100 * (1 - median(shares)):.1f}%")
+    parts = {"the encoder": encoder, "the graph, which has the head too": shim.state.runtime}
+    for name, part in parts.items():
+        shares = [
+            timed(lambda part=part: part.run(iter(windows)), 1)
+            / timed(lambda: [doc._.rels for doc in nlp.pipe(gold, disable=["ner"])], 1)
+            for _ in range(9)
+        ]
+        print(f"Outside {name} | {100 * (1 - median(shares)):.1f}%")
 
     ten_pages = " ".join(" ".join(texts).split()[: 10 * PAGE_WORDS]) + ". "
     short, long = (timed(lambda n=n: nlp(ten_pages * n)._.rels) for n in (1, 10))

@@ -4,17 +4,19 @@ Each window runs alone, on one thread. So nothing is padded, and a window's acti
 and result never depend on other text. Threads share the windows out between them.
 """
 
-import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import torch
+from spacy.util import minibatch
 
 from .windows import Output, Window
+
+MADE_TOGETHER = 512
+"""How many windows are made in one go. One at a time, between runs of the graph, is slower."""
 
 
 class Int8Runtime:
@@ -39,25 +41,22 @@ class Int8Runtime:
         )
 
     def run(self, windows: Iterator[Window]) -> list[Output]:
-        """Run the windows. One thread makes the next of them while the others are in the graph."""
-        session, lock, outputs = self._session, threading.Lock(), []
-        first = list(islice(windows, torch.get_num_threads()))
-        queue = chain(first, windows)
+        return [out for some in minibatch(windows, MADE_TOGETHER) for out in self._share(some)]
 
-        def take() -> Window | None:
-            with lock:
-                return next(queue, None)
+    def _share(self, windows: list[Window]) -> list[Output]:
+        session, queue, outputs = self._session, iter(windows), []
 
         def work() -> None:
-            while window := take():
+            for window in queue:
                 outputs.append((window.rows, session.run(None, graph_inputs(window))[0]))
 
-        with ThreadPoolExecutor(max(1, len(first))) as pool:
-            helpers = [pool.submit(work) for _ in first[1:]]
+        threads = min(torch.get_num_threads(), len(windows))
+        with ThreadPoolExecutor(threads) as pool:
+            helpers = [pool.submit(work) for _ in range(threads - 1)]
             try:
                 work()
             finally:
-                queue = chain()  # On Ctrl-C, the helpers stop too.
+                windows.clear()  # On Ctrl-C, the helpers stop too.
             for helper in helpers:
                 helper.result()
         return outputs
