@@ -65,8 +65,9 @@ def main() -> None:
             from distributed import LocalCluster
 
             local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-            with LocalCluster(n_workers=2, **local) as cluster:
-                extract("Two Dask workers", "--scheduler", cluster.scheduler_address)
+            for workers in 1, 2:
+                with LocalCluster(n_workers=workers, **local) as cluster:
+                    extract(f"Dask, workers: {workers}", "--scheduler", cluster.scheduler_address)
         if "convert" in args.parts:
             annotated = (json.dumps(to_native(doc)) + "\n" for doc in docs)
             source.write_text("".join(islice(cycle(annotated), count)))

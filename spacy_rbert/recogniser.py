@@ -66,11 +66,10 @@ class EntityTagger(TrainablePipe):
             taken = doc.to_array(ENT_IOB) % 2 == 1  # spaCy numbers B as 3 and I as 1.
             logits[taken, 1:] = -np.inf
             tags = _best_tags(logits)
-            opens, closes = _edges(logits.shape[1])
-            bounds = zip(opens[tags].nonzero()[0], closes[tags].nonzero()[0], strict=True)
+            firsts, lasts = (flags[tags].nonzero()[0].tolist() for flags in _edges(logits.shape[1]))
             found = [
                 Span(doc, first, last + 1, self.labels[(tags[first] - 1) // len(POSITIONS)])
-                for first, last in bounds
+                for first, last in zip(firsts, lasts, strict=True)
             ]
             doc.set_ents([*doc.ents, *found], default="outside")
 
@@ -88,7 +87,7 @@ class EntityTagger(TrainablePipe):
         gradient[known, tags[known]] -= 1
         gradient[tags < 0] = 0
         count = max(1, len(known))
-        parts = np.split(gradient / count, np.cumsum([len(rows) for rows in scores])[:-1])
+        parts: Any = np.split(gradient / count, np.cumsum([len(rows) for rows in scores])[:-1])
         return float(loss / count), list(map(self.model.ops.asarray, parts))
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import pickle
 from itertools import product
 
 import numpy as np
@@ -30,7 +31,7 @@ def trained(encoder):
 
 def test_it_learns_and_reloads(trained, tmp_path):
     trained.to_disk(tmp_path)
-    nlp = spacy.load(tmp_path)
+    nlp = pickle.loads(pickle.dumps(spacy.load(tmp_path)))
     assert nlp.get_pipe("ner_rbert").labels == ("GPE", "ORG", "PERSON")
     found = nlp.pipe(["", *CORPUS, " "], batch_size=3)
     assert list(map(entities, found))[:-1] == [[], *map(entities, gold_docs(nlp))]
