@@ -122,6 +122,14 @@ def test_init_splits_by_text_and_takes_settings_from_the_data(tmp_path):
         init(tmp_path / "a")
 
 
+def test_init_gives_chinese_an_encoder_of_its_own(tmp_path):
+    rows = (f"R\t<e1>甲</e1>和{n}个<e2>乙</e2>" for n in range(30))
+    (tmp_path / "data.tsv").write_text("\n".join(rows), encoding="utf-8")
+    init(tmp_path / "project", tmp_path / "data.tsv", lang="zh")
+    configs = map(spacy.util.load_config, tmp_path.glob("project/configs/*.cfg"))
+    assert {config["paths"]["encoder"] for config in configs} == {"google-bert/bert-base-chinese"}
+
+
 def test_init_calls_a_label_symmetric_if_its_head_is_picked_at_random(tmp_path):
     rng, rows = random.Random(0), []
     for n in range(300):

@@ -28,6 +28,14 @@ MULTILINGUAL: dict[str, dict[str, Any]] = {
 }
 """What each config changes for a language other than English."""
 
+_CHINESE_BERT = {"encoder": "google-bert/bert-base-chinese"}
+CHINESE: dict[str, dict[str, Any]] = {
+    "small": _CHINESE_BERT | {"max_epochs": 4, "max_steps": 600},
+    "base": _CHINESE_BERT,
+    "paper": _CHINESE_BERT,
+}
+"""The same for Chinese, where the small multilingual encoder is five points behind this one."""
+
 MIN_EPOCHS = 3
 MIN_STEPS = 100
 EVALUATIONS = 5
