@@ -70,14 +70,21 @@ def main(pipeline: Path, corpus: Path) -> None:
     parts = {"the encoder": encoder, "the graph, which has the head too": shim.state.runtime}
     for name, part in parts.items():
         shares = [
-            timed(lambda part=part: part.run(iter(windows)), 1)
+            timed(lambda part=part: list(part.run(iter(windows))), 1)
             / timed(lambda: [doc._.rels for doc in nlp.pipe(gold, disable=["ner"])], 1)
             for _ in range(9)
         ]
         print(f"Outside {name} | {100 * (1 - median(shares)):.1f}%")
 
     ten_pages = " ".join(" ".join(texts).split()[: 10 * PAGE_WORDS]) + ". "
-    short, long = (timed(lambda n=n: nlp(ten_pages * n)._.rels) for n in (1, 10))
+    turns = [
+        (
+            timed(lambda: [nlp(ten_pages)._.rels for _ in range(10)], 1) / 10,
+            timed(lambda: nlp(ten_pages * 10)._.rels, 1),
+        )
+        for _ in range(3)
+    ]
+    short, long = map(median, zip(*turns, strict=True))
     print(f"10 and 100 pages | {short:.2f} s, {long:.2f} s | {long / short:.1f}×")
 
     crowded = Doc(nlp.vocab, words=[word for n in range(100) for word in (f"Firm{n}", ",")])

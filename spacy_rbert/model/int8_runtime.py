@@ -15,7 +15,7 @@ from spacy.util import minibatch
 
 from .windows import Output, Window
 
-MADE_TOGETHER = 512
+MADE_TOGETHER = 256
 """How many windows are made in one go. One at a time, between runs of the graph, is slower."""
 
 
@@ -40,8 +40,9 @@ class Int8Runtime:
             disabled_optimizers=["SkipLayerNormFusion"],  # Several times slower than its parts.
         )
 
-    def run(self, windows: Iterator[Window]) -> list[Output]:
-        return [out for some in minibatch(windows, MADE_TOGETHER) for out in self._share(some)]
+    def run(self, windows: Iterator[Window]) -> Iterator[Output]:
+        for some in minibatch(windows, MADE_TOGETHER):
+            yield from self._share(some)
 
     def _share(self, windows: list[Window]) -> list[Output]:
         session, queue, outputs = self._session, iter(windows), []

@@ -20,6 +20,9 @@ class Layout(Protocol):
     def n_features(self, n_types: int) -> int:
         """Count the learned vectors that can be added to a piece's embedding."""
 
+    def n_rows(self, item: Any) -> int:
+        """Count the rows of output for one Doc."""
+
     def windows(self, item: Any, pieces: WordPieces, n_features: int) -> Iterator[Window]:
         """Make the windows for one Doc. Their rows count from 0."""
 
@@ -68,6 +71,9 @@ class PerPair:
     def n_features(self, n_types: int) -> int:
         return 1 + n_types * self.typed_markers
 
+    def n_rows(self, item: Candidates) -> int:
+        return len(item.pairs)
+
     def windows(self, item: Candidates, pieces: WordPieces, n_features: int) -> Iterator[Window]:
         cutter = Cutter.of(pieces, self.max_pieces, 1 + self.end_token + 4 * self.markers)
         marker_ids = [pieces.marker_id(symbol) for symbol in "$#" if self.markers]
@@ -114,6 +120,9 @@ class SinglePass:
     def n_features(self, n_types: int) -> int:
         return 3 + n_types
 
+    def n_rows(self, item: Candidates) -> int:
+        return len(item.pairs)
+
     def windows(self, item: Candidates, pieces: WordPieces, n_features: int) -> Iterator[Window]:
         cutter = Cutter.of(pieces, self.max_pieces, 2)
         for passage in _passages(item, pieces):
@@ -148,6 +157,9 @@ class PlainTokens:
 
     def n_features(self, n_types: int) -> int:
         return len(self.SHAPES)
+
+    def n_rows(self, item: Doc) -> int:
+        return len(item)
 
     def windows(self, item: Doc, pieces: WordPieces, n_features: int) -> Iterator[Window]:
         if not len(item):

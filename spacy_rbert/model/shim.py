@@ -1,7 +1,7 @@
 """The Thinc layer around the network: it makes windows, runs them and saves the weights."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, cast
 
@@ -18,7 +18,7 @@ from .marking import Layout
 from .pieces import WordPieces
 from .settings import Settings
 from .torch_runtime import TorchRuntime
-from .windows import Window
+from .windows import Output, Window
 
 FORMAT_VERSION = 1
 
@@ -69,12 +69,11 @@ class NetworkShim(Shim):
 
     def windows(self, items: Sequence[Any]) -> Iterator[Window]:
         """Make the windows of several Docs, with rows that count through all of them."""
-        state, n_rows = self.state, 0
+        state, first_row = self.state, 0
         for item in items:
-            first_row = n_rows
             for window in self.layout.windows(item, state.pieces, state.n_features):
                 yield Window(*window[:3], window.rows + first_row)
-                n_rows += len(window.rows)
+            first_row += self.layout.n_rows(item)
 
     def forward(
         self, items: Sequence[Any], is_train: bool, dropout: float
@@ -83,6 +82,7 @@ class NetworkShim(Shim):
             # This is one of several workers. OpenMP would also hang in it after a fork.
             self._pid = os.getpid()
             torch.set_num_threads(1)
+        outputs: Iterable[Output]
         if is_train:
             windows = list(self.windows(items))
             for window in windows if self.settings.mask_rate else ():
@@ -90,7 +90,7 @@ class NetworkShim(Shim):
             outputs, learn = self.trainable.run_training(windows, dropout)
         else:
             outputs, learn = self.state.runtime.run(self.windows(items)), None
-        out = np.empty((sum(len(rows) for rows, _ in outputs), self.state.n_out), np.float32)
+        out = np.empty((sum(map(self.layout.n_rows, items)), self.state.n_out), np.float32)
         for rows, values in outputs:
             out[rows] = values
         return out, learn

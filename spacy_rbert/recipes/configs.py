@@ -34,7 +34,7 @@ CHINESE: dict[str, dict[str, Any]] = {
     "base": _CHINESE_BERT,
     "paper": _CHINESE_BERT,
 }
-"""The same for Chinese, where the small multilingual encoder is five points behind this one."""
+"""The same for Chinese, where the small multilingual encoder is well behind this one."""
 
 MIN_EPOCHS = 3
 MIN_STEPS = 100
