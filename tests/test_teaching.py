@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import spacy
 import transformers
-from helpers import CORPUS, ROOT, build, gold_docs, scores_of, train, triples, with_entities
+from helpers import CORPUS, ROOT, build, cli, gold_docs, scores_of, train, triples, with_entities
 from spacy.tokens import DocBin
 
 from spacy_rbert import RbertError, Relation, adapt, distill
@@ -34,7 +34,7 @@ def save(docs, path):
 
 
 def test_a_student_learns_from_unlabelled_text_what_its_training_set_lacks(
-    saved, student, tmp_path
+    saved, student, tmp_path, capsys
 ):
     texts, gold = list(CORPUS), gold_docs(spacy.blank("en"))
     held = with_entities(spacy.blank("en"), "Bo works for Zenith .")
@@ -60,6 +60,13 @@ def test_a_student_learns_from_unlabelled_text_what_its_training_set_lacks(
     )
     assert ".partial" not in (output / "config.cfg").read_text()
     assert not list(tmp_path.glob(".partial*"))
+    printed = capsys.readouterr().out
+    assert "REL_MICRO_F" in printed and ".partial" not in printed
+
+
+def test_distill_suggests_more_text_when_it_had_none(model, corpus, student, tmp_path):
+    options = "--config", student, "--train", corpus, "--dev", corpus
+    assert "try --variants" in cli("distill", model, tmp_path / "out", *options)
 
 
 def test_distill_refuses_before_it_trains(model, corpus, student, tmp_path):

@@ -61,6 +61,8 @@ def distill(
     print_table(Table("Texts", ["", "Count"], rows))
     print_table(Table("Dev scores", ["", "Student"], list(map(list, result.scores.items()))))
     say(f"Wrote {output}")
+    if not result.unlabelled_texts + result.variants:
+        say("The training set alone teaches little. Give unlabelled text, or try --variants 8.")
 
 
 def adapt(

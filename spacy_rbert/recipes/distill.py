@@ -1,5 +1,6 @@
 """Training a small pipeline on the probabilities that a trained one gives."""
 
+import io
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -175,6 +176,15 @@ def _set_targets(teacher: RelationExtractor, docs: list[Doc]) -> None:
         doc.user_data[TARGETS_KEY] = np.asarray(targets, np.float32)
 
 
+class _Progress(io.StringIO):
+    """Prints spaCy's progress, but not its word that it saved a checkpoint, which is temporary."""
+
+    def write(self, text: str) -> int:
+        if "Saved pipeline" not in text and "saving the final best model" not in text:
+            print(text, end="", flush=True)
+        return len(text)
+
+
 def _train(config: Config, docs: list[Doc], labels: Any, output: Path, gpu_id: int) -> None:
     """Run spaCy's training loop, with the teacher's classes, and keep the best checkpoint."""
     with tempfile.TemporaryDirectory(dir=output.parent) as name:
@@ -187,7 +197,7 @@ def _train(config: Config, docs: list[Doc], labels: Any, output: Path, gpu_id: i
         initial = own.setdefault("initialize", {}).setdefault("components", {})
         initial["relation_rbert"] = {"labels": reader}
         nlp = init_nlp(own, use_gpu=gpu_id)
-        loop.train(nlp, folder, use_gpu=gpu_id, stdout=sys.stdout, stderr=sys.stderr)
+        loop.train(nlp, folder, use_gpu=gpu_id, stdout=_Progress(), stderr=sys.stderr)
         (folder / "model-best").rename(output)
     saved = load_config(output / "config.cfg")  # It must not name the files that are now gone.
     saved["paths"]["train"] = config["paths"]["train"]
