@@ -22,6 +22,7 @@ DATA = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are absent")
 
 PER_PAIR, SINGLE_PASS = "spacy_rbert.RBert.v1", "spacy_rbert.SinglePass.v1"
+NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 TYPES = {"Ada": "PERSON", "Bo": "PERSON", "Acme": "ORG", "Zenith": "ORG", "Oslo": "GPE"}
 CORPUS = {
     "Ada works for Acme .": [("Ada", "WORKS_FOR", "Acme")],

@@ -1,12 +1,24 @@
-"""The default architecture is the paper's model, recomputed here from its saved weights."""
+"""The default architecture is the paper's model, recomputed and retrained here from its weights."""
 
 import numpy as np
 import pytest
 import safetensors.numpy
 import safetensors.torch
+import spacy
 import srsly
 import torch
-from helpers import PER_PAIR, build, scores_of, train, with_entities
+from helpers import (
+    NO_DROPOUT,
+    PER_PAIR,
+    ROOT,
+    build,
+    examples_of,
+    gold_docs,
+    scores_of,
+    train,
+    with_entities,
+)
+from torch.nn.functional import cross_entropy, linear
 from transformers import AutoModel, AutoTokenizer
 
 
@@ -43,3 +55,49 @@ def test_scores_follow_the_papers_equations(encoder, markers, entity_vectors):
     doc = with_entities(nlp, "# Ada works [SEP] for $ Acme .")
     np.testing.assert_allclose(scores_of(nlp, [doc])[0], [expected], atol=1e-6)
     assert len(expected) == 1 + 2 * 4 + 1  # None, four labels both ways, and one combination.
+
+
+def test_training_follows_adam_with_a_falling_rate_and_a_global_clip(encoder):
+    steps, rate = 8, 3e-3
+    rates = {"max_encoder_rate": rate, "max_head_rate": rate}
+    model = rates | {"mixed_precision": False, "transformer_config": NO_DROPOUT}
+    nlp = build(encoder, PER_PAIR, model)
+    docs = [gold_docs(nlp)[i] for i in (0, 1, 3)]
+    marked = ["$ Ada $ works for # Acme # .", "$ Zenith $ employs # Bo # ."]
+    marked.append("$ Ada $ visited # Zenith # .")
+    classes = torch.tensor([1, 2, 0])  # WORKS_FOR forwards, backwards, and no relation.
+    encoder_weights, head = saved_weights(train(nlp, 0, docs))
+
+    bert = AutoModel.from_pretrained(encoder).eval()
+    bert.load_state_dict(encoder_weights)
+    w = {name: torch.tensor(array, requires_grad=True) for name, array in head.items()}
+    tokenizer = AutoTokenizer.from_pretrained(encoder)
+
+    def layer(name, x):
+        return linear(x, w[f"head.{name}.weight"], w[f"head.{name}.bias"])
+
+    def logits(text):
+        pieces = ["[CLS]", *tokenizer.tokenize(text)]
+        H = bert(torch.tensor([tokenizer.convert_tokens_to_ids(pieces)])).last_hidden_state[0]
+        h = [layer("entity", H[pieces.index(m) :][:3].mean(0).tanh()) for m in "$#"]
+        return layer("output", torch.cat([layer("context", H[0].tanh()), *h]))
+
+    parameters = [*bert.parameters(), *w.values()]
+    adam, expected, norms = torch.optim.Adam(parameters), [], []
+    for step in range(steps):
+        loss = cross_entropy(torch.stack(list(map(logits, marked))), classes)
+        adam.zero_grad()
+        loss.backward()
+        norms.append(torch.nn.utils.clip_grad_norm_(parameters, 1.0))
+        adam.param_groups[0]["lr"] = rate * (1 - step / steps)
+        adam.step()
+        expected.append(loss.item())
+
+    settings = spacy.util.load_config(ROOT / "configs" / "paper.cfg")["training"]["optimizer"]
+    settings["learn_rate"]["steps"] = steps
+    optimizer, found = spacy.registry.resolve({"optimizer": settings})["optimizer"], []
+    for _ in range(steps):
+        found.append(nlp.update(examples_of(nlp, docs), sgd=optimizer)["relation_rbert"])
+        optimizer.step_schedules()
+    assert found == pytest.approx(expected, abs=1e-4)
+    assert max(norms) > 1 and expected[-1] < expected[0] - 0.1

@@ -6,6 +6,7 @@ import pytest
 import spacy
 import torch
 from helpers import (
+    NO_DROPOUT,
     PER_PAIR,
     SINGLE_PASS,
     build,
@@ -22,8 +23,6 @@ from spacy.training import Example
 from transformers import AutoModel
 
 from spacy_rbert import RbertError, Relation
-
-NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 
 
 def test_a_plain_loop_with_the_default_optimizer_learns(encoder):
