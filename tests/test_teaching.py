@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 import spacy
 import transformers
-from helpers import CORPUS, ROOT, build, cli, gold_docs, scores_of, train, triples, with_entities
+from helpers import (
+    CORPUS,
+    ROOT,
+    add_ruler,
+    build,
+    cli,
+    gold_docs,
+    scores_of,
+    train,
+    triples,
+    with_entities,
+)
 from spacy.tokens import DocBin
 
 from spacy_rbert import RbertError, Relation, adapt, distill
@@ -117,6 +128,11 @@ def test_a_teacher_on_a_language_model_labels_variants_of_the_training_texts(
     result = distill(tmp_path / "teacher", tmp_path / "out", config=student, variants=20, **corpora)
     # Some variants of the dev text come out unchanged.
     assert 0 < result.held_out < 20 and result.variants == 20 * len(gold) - result.held_out
+
+    # A teacher that finds entities does so anew, so a name that was drawn over is no longer one.
+    add_ruler(spacy.load(tmp_path / "teacher")).to_disk(tmp_path / "ruled")
+    ruled = distill(tmp_path / "ruled", tmp_path / "out2", config=student, variants=20, **corpora)
+    assert result.without_pairs == 0 and ruled.without_pairs > 20 and ruled.variants > 0
 
 
 def test_adapt_reads_all_of_a_long_text_and_measures_on_the_same_masks(

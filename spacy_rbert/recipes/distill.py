@@ -91,7 +91,7 @@ def distill(
     docs = read_annotated(train, nlp.vocab)
     result = Distilled(training_texts=len(docs))
     unlabelled = list(_usable(_with_entities(annotator, items), extractor, held, result))
-    rewritten = list(_usable(_variants(extractor, docs, variants, seed), extractor, held, result))
+    rewritten = list(_usable(_variants(annotator, docs, variants, seed), extractor, held, result))
     result.unlabelled_texts, result.variants = len(unlabelled), len(rewritten)
     docs += unlabelled + rewritten
     for batch in minibatch(tqdm(docs, "Teacher", unit=" docs", disable=None), BATCH):
@@ -129,11 +129,16 @@ def _with_entities(annotator: Annotator, items: Iterable[Item]) -> Iterator[Doc]
             yield doc
 
 
-def _variants(teacher: RelationExtractor, docs: list[Doc], count: int, seed: int) -> Iterable[Doc]:
+def _variants(teacher: Annotator, docs: list[Doc], count: int, seed: int) -> Iterable[Doc]:
     if not count:
         return ()
-    rewriter = Rewriter(shim_of(teacher.model).settings.name, seed)
-    return rewriter.variants(docs, count, teacher.cfg["spans_key"])
+    rewriter = Rewriter(shim_of(teacher.extractor.model).settings.name, seed)
+    variants = rewriter.variants(docs, count, teacher.spans_key)
+    if not teacher.finds_entities:
+        return variants
+    # New words make and unmake names, so the old entities would mislead the student's recogniser.
+    items = (Item(id=n, place=f"Variant {n}", text=doc.text) for n, doc in enumerate(variants, 1))
+    return _with_entities(teacher, items)
 
 
 def _usable(
