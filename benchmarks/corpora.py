@@ -13,8 +13,8 @@ from pathlib import Path
 
 from spacy.vocab import Vocab
 
-from spacy_rbert.formats.corpus import read_annotated
-from spacy_rbert.formats.native import to_native
+from spacy_rbert.io.formats.corpus import read_annotated
+from spacy_rbert.io.formats.native import to_native
 
 BARE = """
 import json, spacy, sys

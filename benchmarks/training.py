@@ -15,8 +15,8 @@ from inference import read_sentences
 from spacy.cli.train import train
 from spacy.language import Language
 
-from spacy_rbert.formats.corpus import read_annotated, write_corpus
-from spacy_rbert.model.precision import has_bfloat16
+from spacy_rbert.io.formats.corpus import read_annotated, write_corpus
+from spacy_rbert.models.runtime.precision import has_bfloat16
 
 BATCH, STEPS, ROUNDS = 16, 10, 3
 

@@ -14,9 +14,9 @@ import onnx
 import spacy
 from spacy.tokens import Doc, Span
 
-from spacy_rbert.formats.corpus import read_annotated
-from spacy_rbert.model.int8_runtime import Int8Runtime
-from spacy_rbert.model.shim import shim_of
+from spacy_rbert.io.formats.corpus import read_annotated
+from spacy_rbert.models.runtime.int8_runtime import Int8Runtime
+from spacy_rbert.models.shim import shim_of
 
 PAGE_WORDS = 500
 

@@ -1,20 +1,20 @@
 """Trainable relation extraction for spaCy, built on R-BERT."""
 
-from . import training as training
-from .batch.job import extract
-from .component import RelationExtractor
+from .doc.relation import Relation
 from .errors import RbertError
-from .formats.convert import convert, read_annotations
-from .recipes.adapt import adapt
-from .recipes.distill import distill
-from .recipes.init import init
-from .recipes.optimize import optimize
-from .recogniser import EntityTagger
-from .relation import Relation
-from .reports.evaluation import evaluate
-from .reports.inspection import inspect
-from .reports.render import render
-from .scoring import score_relations
+from .evaluation.evaluation import evaluate
+from .evaluation.inspection import inspect
+from .evaluation.render import render
+from .io.formats.convert import convert, read_annotations
+from .jobs.job import extract
+from .pipeline.extractor import RelationExtractor
+from .pipeline.recogniser import EntityTagger
+from .training import batchers as batchers
+from .training.scoring import score_relations
+from .workflows.adapt import adapt
+from .workflows.distill import distill
+from .workflows.init import init
+from .workflows.optimize import optimize
 
 __all__ = [
     "EntityTagger",

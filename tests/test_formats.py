@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc, DocBin, Span
 
 from spacy_rbert import RbertError, convert, read_annotations
-from spacy_rbert.formats.corpus import write_corpus
+from spacy_rbert.io.formats.corpus import write_corpus
 
 TEXT, WORDS = "Acme employs Ada .", ["Acme", "employs", "Ada", "."]
 EXPECTED = [("Ada", "WORKS_FOR", "Acme")]

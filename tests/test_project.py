@@ -12,8 +12,8 @@ import spacy
 from helpers import ROOT, cli, examples_of, gold_docs, python, save_encoder
 
 from spacy_rbert import RbertError, convert, init, read_annotations
-from spacy_rbert.formats.corpus import write_corpus
-from spacy_rbert.recipes.prepare import prepare
+from spacy_rbert.io.formats.corpus import write_corpus
+from spacy_rbert.workflows.prepare import prepare
 
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 STARTER = ROOT / "assets" / "starter"

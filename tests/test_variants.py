@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import Doc, Span
 
-from spacy_rbert.recipes.variants import Rewriter
+from spacy_rbert.workflows.variants import Rewriter
 
 VOCAB = spacy.blank("en").vocab
 WORDS = ["Ada", "works", "for", "Acme", ".", "42", "[MASK]", "\n", "é😀", "x" * 90]

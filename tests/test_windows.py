@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Span
 from transformers import AutoTokenizer
 
 from spacy_rbert import RbertError
-from spacy_rbert.model import pooling
+from spacy_rbert.models import pooling
 
 WORDS = ["Ada", "works", "xyz", "$", "#", "[SEP]", ".", "\n", "\x00", "😀", "a-b"]
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..formats import convert as converting
-from ..formats.detect import READERS
-from ..recipes import init as initializing
-from ..recipes import prepare as preparing
-from ..reports import inspection
+from ..evaluation import inspection
+from ..io.formats import convert as converting
+from ..io.formats.detect import READERS
+from ..workflows import init as initializing
+from ..workflows import prepare as preparing
 from .printing import print_account, print_table, say
 
 Format = Annotated[

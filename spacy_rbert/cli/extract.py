@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..batch import job
-from ..batch.journal import side_files
-from ..batch.outputs import WRITERS, records_in
-from ..batch.shards import Result
 from ..errors import require
-from ..texts.sources import FORMATS
+from ..io.texts.sources import FORMATS
+from ..jobs import job
+from ..jobs.journal import side_files
+from ..jobs.outputs import WRITERS, records_in
+from ..jobs.shards import Result
 from .models import Pipeline
 from .printing import errors, say, visible
 

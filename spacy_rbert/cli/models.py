@@ -7,10 +7,10 @@ from typing import Annotated
 import spacy
 from typer import Argument, Option
 
+from ..evaluation import evaluation as evaluating
+from ..evaluation.table import Table
 from ..files import write_text
-from ..recipes import optimize as optimizing
-from ..reports import evaluation as evaluating
-from ..reports.table import Table
+from ..workflows import optimize as optimizing
 from .printing import print_matrix, print_table, say
 
 Pipeline = Annotated[str, Argument(help="A trained pipeline's folder or package name.")]

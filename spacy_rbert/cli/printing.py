@@ -8,9 +8,9 @@ import rich.table
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from ..candidates import OVERLAPPING_KEY
-from ..formats.account import Account
-from ..reports.table import Table, cell
+from ..doc.candidates import OVERLAPPING_KEY
+from ..evaluation.table import Table, cell
+from ..io.formats.account import Account
 
 SHOWN = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")

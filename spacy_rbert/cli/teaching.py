@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..recipes import adapt as adapting
-from ..recipes import distill as distilling
-from ..reports.table import Table
+from ..evaluation.table import Table
+from ..workflows import adapt as adapting
+from ..workflows import distill as distilling
 from .extract import InputFormat, TextField
 from .models import GpuId, Overwrite, Pipeline
 from .printing import print_table, say

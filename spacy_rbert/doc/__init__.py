@@ -1,0 +1,1 @@
+"""What a Doc holds: sentences, entities, candidate pairs and relations."""

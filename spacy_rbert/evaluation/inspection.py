@@ -1,0 +1,139 @@
+"""What is in a corpus, and what in it would hurt training."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from spacy.tokens import Doc
+from spacy.util import load_config
+
+from ..errors import require
+from ..io.formats.convert import blank, read_annotations
+from ..io.formats.corpus import read_annotated
+from ..io.formats.splits import split_files, text_key
+from ..training.survey import Survey
+from .table import Table
+
+RARE = 20
+TYPE_PAIRS = 25
+TINY = 1000
+
+
+@dataclass
+class Inspection:
+    survey: Survey
+    shared: dict[str, list[str]]
+    """For the dev and test sets, their texts that are also in the training set."""
+
+    def tables(self) -> list[Table]:
+        survey, total = self.survey, self.survey.labels.total()
+        pairs, negatives = survey.link_sets.total(), survey.link_sets[frozenset()]
+        overview = [
+            ["Documents", survey.documents],
+            ["Entities", survey.entity_types.total()],
+            ["Relations", total],
+            ["Candidate pairs", pairs],
+            ["Negatives, % of pairs", negatives / max(pairs, 1)],
+        ]
+        labels = [[label, n, n / total] for label, n in survey.labels.most_common()]
+        types = [[*key, n] for key, n in survey.type_pairs.most_common(TYPE_PAIRS)]
+        of = f"{len(types)} commonest of {len(survey.type_pairs)}"
+        several = [
+            [", ".join(f"{label}{' (reversed)' * back}" for label, back in sorted(links)), n]
+            for links, n in survey.link_sets.most_common()
+            if len(links) > 1
+        ]
+        shared = [[name, text] for name, texts in self.shared.items() for text in texts]
+        header = ["Document", "Head", "Label", "Tail", "Reason"]
+        tables = [
+            Table("Corpus", ["", "Count"], overview),
+            Table("Labels", ["Label", "Count", "%"], labels),
+            Table(
+                f"Entity types of arguments: the {of}", ["Label", "Head", "Tail", "Count"], types
+            ),
+            Table(
+                "Distance between arguments", ["", "Median", "90%", "99%", "Most"], self._reach()
+            ),
+            Table("Pairs with several labels", ["Labels", "Pairs"], several),
+            Table("Texts that are also in the training set", ["Set", "Text"], shared),
+            Table("Gold relations that are not candidates", header, survey.missed),
+        ]
+        return [table for table in tables if table.rows]
+
+    def _reach(self) -> list[list[Any]]:
+        if not self.survey.distances:
+            return []
+        points = np.percentile(self.survey.distances, [50, 90, 99, 100], axis=0, method="higher")
+        sentences, tokens = points.T.tolist()
+        return [["Sentence boundaries", *sentences], ["Tokens", *tokens]]
+
+    def findings(self) -> list[str]:
+        """List what would hurt training or make its scores misleading."""
+        survey, total, found = self.survey, self.survey.labels.total(), []
+        if total < TINY:
+            found.append(
+                f"The corpus is tiny: {total} relations. Below {TINY}, expect a rough model and "
+                "noisy scores."
+            )
+        if rare := sorted(label for label, n in survey.labels.items() if n < RARE):
+            found.append(f"Rare labels, with fewer than {RARE} relations: {', '.join(rare)}.")
+        spellings = Counter(label.casefold() for label in survey.labels)
+        if alike := sorted(label for label in survey.labels if spellings[label.casefold()] > 1):
+            found.append(f"These labels differ only in case: {', '.join(alike)}.")
+        if not survey.link_sets[frozenset()]:
+            found.append(
+                "No pair is a negative, so the model will find a relation in every pair. Add "
+                "texts whose entities are unrelated."
+            )
+        if survey.missed:
+            found.append(f"{len(survey.missed)} of {total} relations are never candidates.")
+        if survey.unannotated:
+            found.append(survey.coverage()[-1])
+        found += [
+            f"{len(texts)} {name} texts are also in the training set, which flatters the scores."
+            for name, texts in self.shared.items()
+            if texts
+        ]
+        return found
+
+
+def inspect(
+    corpus: str | Path,
+    *,
+    dev: str | Path | None = None,
+    config: str | Path | None = None,
+    lang: str = "en",
+) -> Inspection:
+    """Survey a corpus: a `.spacy` file, a folder with train and dev files, or an export.
+
+    dev: A dev set to look for shared texts in.
+    config: A training config whose component settings replace the defaults.
+    """
+    settings = {}
+    if config is not None:
+        loaded = load_config(config, interpolate=True)
+        blocks = [b for b in loaded["components"].values() if b.get("factory") == "relation_rbert"]
+        require(blocks, f"{config} has no relation_rbert component. Name another config.")
+        lang, settings = loaded["nlp"]["lang"], blocks[0]
+    nlp = blank(lang)
+    extractor: Any = nlp.add_pipe(settings.pop("factory", "relation_rbert"), config=settings)
+
+    def read(path: Path) -> list[Doc]:
+        if path.suffix == ".spacy":
+            return read_annotated(path, nlp.vocab)
+        return read_annotations(path, lang=lang)[0]
+
+    paths = split_files(Path(corpus))
+    if "train" not in paths:
+        paths = {"train": Path(corpus)}
+    if dev is not None:
+        paths["dev"] = Path(dev)
+    train = read(paths.pop("train"))
+    seen = set(map(text_key, train))
+    shared = {
+        name: [doc.text for doc in read(path) if text_key(doc) in seen]
+        for name, path in paths.items()
+    }
+    return Inspection(extractor.survey(train), shared)

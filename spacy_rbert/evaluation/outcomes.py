@@ -1,0 +1,68 @@
+"""Pairing predicted with gold relations, and finding each error's cause."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from spacy.training import Example
+
+from ..doc.candidates import why_no_candidate
+from ..doc.relation import Relation
+from ..pipeline.extractor import RelationExtractor
+from ..training.scoring import keyed_relations, types_agree
+
+CORRECT = "correct"
+CAUSES = (
+    "entity missed",
+    "never a candidate",
+    "wrong direction",
+    "wrong label",
+    "spurious",
+    "missed",
+)
+
+
+class Outcome(NamedTuple):
+    cause: str
+    gold: Relation | None
+    predicted: Relation | None
+    confidence: float
+    """The predicted relation's score or, for a missed one, that of "no relation"."""
+    document: int
+    note: str = ""
+
+
+def find_outcomes(
+    extractor: RelationExtractor, example: Example, document: int, match_types: bool
+) -> Iterator[Outcome]:
+    """Give an outcome for each gold relation, and for each predicted one that is left over."""
+    gold = keyed_relations(example.reference, extractor.symmetric)
+    predicted = keyed_relations(example.predicted, extractor.symmetric)
+    for key in [key for key in gold if key in predicted]:
+        want, got = gold.pop(key), predicted.pop(key)
+        if not match_types or types_agree(got, want, extractor.cfg["entity_map"]):
+            yield Outcome(CORRECT, want, got, got.score, document)
+        else:
+            note = f"the types found are {got.head.label_} and {got.tail.label_}"
+            yield Outcome("entity missed", want, got, got.score, document, note)
+    item = extractor.candidates(example.predicted)
+    rows = {pair: row for row, pair in enumerate(item.pairs)}
+    probs = cache(lambda: extractor.predict([example.predicted])[0].probs)
+    for (head, tail, label), want in gold.items():
+        i, j = sorted((item.index(want.head), item.index(want.tail)))
+        rivals = [key for key in predicted if {key[0], key[1]} == {head, tail}]
+        if i < 0:
+            lost = [repr(span.text) for span in (want.head, want.tail) if item.index(span) < 0]
+            yield Outcome("entity missed", want, None, 1, document, f"no {' or '.join(lost)}")
+        elif (i, j) not in rows:
+            reason = why_no_candidate(item, extractor.suggester, i, j)
+            yield Outcome("never a candidate", want, None, 1, document, reason)
+        elif rivals:
+            got = predicted.pop(min(rivals, key=lambda key: key[2] != label))
+            cause = "wrong direction" if got.label == label else "wrong label"
+            yield Outcome(cause, want, got, got.score, document)
+        else:
+            none = probs().item(rows[i, j], 0)
+            yield Outcome("missed", want, None, none, document, f'"no relation" scores {none:.2f}')
+    for got in predicted.values():
+        yield Outcome("spurious", None, got, got.score, document)

@@ -1,0 +1,56 @@
+"""Fetching and saving a Hugging Face encoder, through spacy-transformers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import transformers
+from spacy_transformers.data_classes import HFObjects
+from spacy_transformers.layers.hf_shim import HFShim
+from spacy_transformers.layers.transformer_model import huggingface_from_pretrained
+from transformers.initialization import no_init_weights
+
+from ..errors import RbertError
+from .inputs.pieces import WordPieces
+
+
+def fetch_encoder(name: str, transformer_config: dict[str, object]) -> HFObjects:
+    """Load a pretrained encoder and its tokenizer, by Hub name or from a folder."""
+    with _explained(name):
+        return huggingface_from_pretrained(name, {}, {**transformer_config, "dtype": "float32"})
+
+
+def fetch_language_model(name: str) -> tuple[Any, Any, int, bool]:
+    """Load an encoder with a head for masked words.
+
+    RETURNS: The model, its tokenizer, its length limit, and whether that head is pretrained.
+    """
+    with _explained(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        model, report = transformers.AutoModelForMaskedLM.from_pretrained(
+            name, dtype="float32", output_loading_info=True
+        )
+    limit = WordPieces.of_encoder(name, tokenizer, model.base_model).max_length
+    return model, tokenizer, limit, not report["missing_keys"]
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, TypeError) as error:
+        raise RbertError(
+            f"Cannot load the encoder {name!r}. Name a model on the Hugging "
+            f"Face Hub, or a folder with its config, weights and tokenizer files. ({error})"
+        ) from error
+
+
+def encoder_to_bytes(encoder: HFObjects) -> bytes:
+    """Pack the config, the tokenizer files and the weights, which are safetensors."""
+    return HFShim(encoder, grad_scaler_config={}).to_bytes()
+
+
+def encoder_from_bytes(data: bytes) -> HFObjects:
+    shim = HFShim(HFObjects(None, None, None), grad_scaler_config={})
+    with no_init_weights():
+        return shim.from_bytes(data)._hfmodel

@@ -1,0 +1,1 @@
+"""From Docs to the word pieces, marks and ranges that a network reads."""

@@ -1,0 +1,136 @@
+"""Quantising a trained network to an int8 ONNX graph."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..inputs.windows import Window
+from ..network import Network
+from .int8_runtime import graph_inputs
+
+
+def export_int8(network: Network, windows: Sequence[Window]) -> bytes:
+    """Return the network as a graph for one window, calibrated on the given windows."""
+    network = copy.deepcopy(network).cpu().requires_grad_(False)
+    network.transformer.set_attn_implementation("eager")
+    peaks = _input_peaks(network, windows)
+    words = network.transformer.get_input_embeddings()
+    network.transformer.set_input_embeddings(Int8Embedding(words))
+    for name, module in list(network.named_modules()):
+        # Scores are read straight off the head's last layer, which is too small to matter.
+        if isinstance(module, nn.Linear) and module in peaks and name != "head.output":
+            network.set_submodule(name, Int8Linear(module, peaks[module]))
+    _skip_unread_states(network)
+    example = _tensors(max(windows, key=lambda window: len(window.ids)))
+    example["ranges"] = example["ranges"][:1].repeat(2, 1, 1)  # A size of 1 would be fixed.
+    free = torch.export.Dim.DYNAMIC
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network.eval(),
+            kwargs=example,
+            input_names=list(example),
+            dynamic_shapes={"ids": {1: free}, "features": {1: free}, "ranges": {0: free}},
+            opset_version=20,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with this machine's paths.
+    return program.model_proto.SerializeToString()
+
+
+def _tensors(window: Window) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in graph_inputs(window).items()}
+
+
+def _input_peaks(network: Network, windows: Sequence[Window]) -> dict[nn.Module, Tensor]:
+    """Find the largest magnitude of each input channel of each linear layer."""
+    peaks: dict[nn.Module, Tensor] = {}
+
+    def record(module: nn.Module, inputs: tuple[Tensor]) -> None:
+        peak = inputs[0].abs().flatten(0, -2).amax(0)
+        peaks[module] = torch.maximum(peak, peaks.get(module, peak))
+
+    linears = [module for module in network.modules() if isinstance(module, nn.Linear)]
+    hooks = [module.register_forward_pre_hook(record) for module in linears]
+    for window in windows:
+        network(**_tensors(window))
+    for hook in hooks:
+        hook.remove()
+    return peaks
+
+
+def _skip_unread_states(network: Network) -> None:
+    """After the last attention, go on with only the states that the head reads.
+
+    From there on, each state is worked on alone. This applies to encoders laid out as BERT is.
+    """
+    last = f"encoder.layer.{network.transformer.config.num_hidden_layers - 1}.attention.output"
+    after_attention = dict(network.transformer.named_modules()).get(last)
+    if after_attention is None:
+        return
+    read: list[Tensor] = []
+
+    def find(module: nn.Module, args: tuple[()], inputs: dict[str, Tensor]) -> Any:
+        starts, ends = inputs["ranges"].reshape(-1, 2, 1).unbind(1)
+        positions = torch.arange(inputs["ids"].shape[1])
+        wanted = ((starts <= positions) & (positions < ends)).any(0) | (positions == 0)
+        read[:] = wanted.nonzero().unbind(1)
+        torch._check(read[0].shape[0] > 0)
+        before = nn.functional.pad(wanted.cumsum(0), (1, 0))
+        return args, inputs | {"ranges": before[inputs["ranges"]]}
+
+    network.register_forward_pre_hook(find, with_kwargs=True)
+    after_attention.register_forward_pre_hook(
+        lambda module, inputs: tuple(states.index_select(1, read[0]) for states in inputs)
+    )
+
+
+class Int8Embedding(nn.Module):
+    def __init__(self, embedding: nn.Embedding) -> None:
+        super().__init__()
+        self.scale = nn.Buffer(embedding.weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127)
+        self.weight = nn.Buffer((embedding.weight / self.scale).round().to(torch.int8))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        lookup = nn.functional.embedding
+        return lookup(ids, self.weight).float() * lookup(ids, self.scale)
+
+
+class Int8Linear(nn.Module):
+    """Stands for ONNX Runtime's 8-bit product in the exported graph.
+
+    A few channels of a transformer's activations are far larger than the rest and would use up
+    the 8 bits. So each channel is divided by the root of its peak, and the weights make up for it.
+
+    Without VNNI, x86 adds each two neighbouring products in 16 bits, which saturate. They cannot
+    if the two weights add up to 128 at most, which loses less than 7-bit weights would.
+    """
+
+    def __init__(self, linear: nn.Linear, peaks: Tensor) -> None:
+        super().__init__()
+        smoothing = peaks.clamp(min=1e-2).sqrt()
+        weight = linear.weight * smoothing
+        neighbours = (
+            nn.functional.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2)).sum(2)
+        )
+        scale = torch.cat([weight, neighbours], dim=1).abs().amax(1).clamp(min=1e-12) / 127
+        self.evener = nn.Buffer(1 / smoothing)
+        self.weight = nn.Buffer((weight.T / scale).round().to(torch.int8).contiguous())
+        self.scale = nn.Buffer(scale)
+        self.bias = nn.Buffer(torch.zeros_like(scale) if linear.bias is None else linear.bias.data)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.onnx.ops.symbolic(
+            "com.microsoft::DynamicQuantizeMatMul",
+            [inputs * self.evener, self.weight, self.scale, None, self.bias],
+            dtype=inputs.dtype,
+            shape=(*inputs.shape[:-1], len(self.scale)),
+            version=1,
+        )

@@ -1,0 +1,41 @@
+"""Loading a user's pipeline, and finding our component in it."""
+
+from pathlib import Path
+
+import spacy
+from spacy.language import Language
+
+from ..errors import RbertError, require
+from .extractor import RelationExtractor
+
+COMPARED = "rel_micro_f", "rel_e2e_micro_f"
+"""The scores by which one pipeline is compared with another."""
+
+
+def load_pipeline(name: str | Path) -> Language:
+    try:
+        return spacy.load(name)
+    except OSError as error:
+        raise RbertError(
+            f"Cannot load the pipeline {name}. Give an installed package, or a folder such as "
+            f"training/starter/small/model-best. ({error})"
+        ) from None
+
+
+def find_extractor(nlp: Language) -> RelationExtractor:
+    for _, pipe in nlp.pipeline:
+        if isinstance(pipe, RelationExtractor):
+            return pipe
+    raise RbertError(
+        f"The pipeline {nlp.pipe_names} has no relation_rbert component. "
+        "Train one with `spacy project run train`."
+    )
+
+
+def corpus_path(nlp: Language, split: str, given: str | Path | None) -> Path:
+    """Find the train or dev corpus: the one given, or else the one that trained the pipeline."""
+    path = given or nlp.config["paths"].get(split)
+    require(
+        path and Path(path).exists(), f"The {split} corpus was not found. Name it with --{split}."
+    )
+    return Path(path)

@@ -1,0 +1,1 @@
+"""What a model learns from, and how: labels, objectives, batches, schedules and scores."""

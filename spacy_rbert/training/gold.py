@@ -1,0 +1,32 @@
+"""Matching a Doc's gold relations to its candidate pairs."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ..doc.candidates import Candidates
+from ..doc.relation import Relation, get_rels
+from .labels import Link
+
+
+class Gold(NamedTuple):
+    links: list[frozenset[Link]]
+    """For each candidate pair, its relations. An empty set is a negative."""
+    reached: list[Relation]
+    missed: list[Relation]
+    """The relations that are not between a candidate pair."""
+
+
+def match_gold(candidates: Candidates, symmetric: Collection[str]) -> Gold:
+    pairs = set(candidates.pairs)
+    links = defaultdict(set)
+    reached, missed = [], []
+    for rel in get_rels(candidates.doc):
+        head, tail = candidates.index(rel.head), candidates.index(rel.tail)
+        pair = min(head, tail), max(head, tail)
+        if pair in pairs:
+            links[pair].add(Link(rel.label, head > tail and rel.label not in symmetric))
+            reached.append(rel)
+        else:
+            missed.append(rel)
+    return Gold([frozenset(links.get(pair, ())) for pair in candidates.pairs], reached, missed)

@@ -1,0 +1,135 @@
+"""The classes that the model chooses between, and how they map to relations.
+
+The model makes one softmax choice for each pair of entities. Class 0 is "no relation". Each
+label then has a class for each direction, or one if it is symmetric. Each set of relations
+that a training pair has together is one more class.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.tokens import Span
+
+from ..doc.relation import Relation
+from ..errors import require
+
+
+class Link(NamedTuple):
+    """One relation within a pair of entities."""
+
+    label: str
+    reverse: bool
+    """Whether the later entity is the head."""
+
+    def between(self, first: Span, second: Span, score: float) -> Relation:
+        head, tail = (second, first) if self.reverse else (first, second)
+        return Relation(head, tail, self.label, score)
+
+
+Signature = tuple[str, str, str]
+"""A label, its head's entity type and its tail's."""
+
+
+@dataclass(frozen=True)
+class LabelScheme:
+    entity_types: tuple[str, ...] = ()
+    classes: tuple[frozenset[Link], ...] = (frozenset(),)
+    signatures: tuple[Signature, ...] = ()
+    """All the types that some labels join. A label that is not among them can join any."""
+
+    @classmethod
+    def build(
+        cls,
+        entity_types: Iterable[str],
+        labels: Iterable[str],
+        symmetric: Collection[str],
+        link_sets: Iterable[frozenset[Link]],
+        signatures: Iterable[Signature],
+    ) -> Self:
+        singles = [
+            frozenset([Link(label, reverse)])
+            for label in sorted(labels)
+            for reverse in ([False] if label in symmetric else [False, True])
+        ]
+        combined = sorted({links for links in link_sets if len(links) > 1}, key=sorted)
+        classes = frozenset[Link](), *singles, *combined
+        return cls(tuple(sorted(entity_types)), classes, tuple(sorted(signatures)))
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        classes = (frozenset(Link(*link) for link in links) for links in data["classes"])
+        signatures = tuple(map(tuple, data.get("signatures", ())))
+        return cls(tuple(data["entity_types"]), tuple(classes), signatures)
+
+    def to_dict(self) -> dict[str, Any]:
+        classes = [[list(link) for link in sorted(links)] for links in self.classes]
+        return {
+            "entity_types": list(self.entity_types),
+            "classes": classes,
+            "signatures": list(map(list, self.signatures)),
+        }
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted({link.label for link in self.classes_with}))
+
+    @cached_property
+    def symmetric(self) -> frozenset[str]:
+        return frozenset(x for x in self.labels if Link(x, True) not in self.classes_with)
+
+    @cached_property
+    def type_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.entity_types, 1)}
+
+    @cached_property
+    def classes_with(self) -> dict[Link, list[int]]:
+        """For each link, the classes that hold it, its own class first."""
+        found: dict[Link, list[int]] = {}
+        for index, links in enumerate(self.classes):
+            for link in links:
+                found.setdefault(link, []).append(index)
+        return found
+
+    @cached_property
+    def ruled_out(self) -> NDArray[np.bool_]:
+        """Flag what the signatures forbid: (first's type number, second's, classes)."""
+        size = 1 + len(self.entity_types)
+        flags = np.zeros((size, size, len(self.classes)), np.bool_)
+        for link, classes in self.classes_with.items():
+            joined = [types for label, *types in self.signatures if label == link.label]
+            unseen = np.zeros((size, size), np.bool_)
+            unseen[1:, 1:] = bool(joined)  # An entity of unknown type can be any argument.
+            for types in joined:
+                unseen[tuple(self.type_numbers.get(name, 0) for name in types)] = False
+            if link.label in self.symmetric:
+                unseen = unseen & unseen.T
+            flags[:, :, classes] |= (unseen.T if link.reverse else unseen)[:, :, None]
+        return flags
+
+    def target(self, links: frozenset[Link]) -> NDArray[np.float32]:
+        """Give the distribution over classes that a pair with these gold links should get."""
+        target = np.zeros(len(self.classes), dtype=np.float32)
+        if links in self.classes:
+            target[self.classes.index(links)] = 1
+            return target
+        for link in links:
+            require(
+                link in self.classes_with,
+                f"The label {link.label!r} was not in the data when the component was initialized. "
+                "Give nlp.initialize all the training examples, or call add_label before it.",
+            )
+            target[self.classes_with[link][0]] = 1 / len(links)
+        return target
+
+    def decode(self, probs: NDArray[np.float32]) -> Iterator[tuple[int, Link, float]]:
+        """Yield the row, link and probability of each link in a row's likeliest class."""
+        for row, best in enumerate(probs.argmax(axis=1).tolist()):
+            for link in self.classes[best]:
+                yield row, link, self.probability(probs[row], link)
+
+    def probability(self, probs: NDArray[np.float32], link: Link) -> float:
+        return min(1.0, sum(probs.item(index) for index in self.classes_with[link]))

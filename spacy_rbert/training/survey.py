@@ -1,0 +1,108 @@
+"""What a gold corpus holds, and how much of it training can use."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spacy.tokens import Span
+
+from ..doc.candidates import Candidates, Suggester, distance, why_no_candidate
+from ..doc.relation import has_rels
+from ..errors import require
+from .gold import match_gold
+from .labels import LabelScheme, Link, Signature
+
+MIN_FOR_SIGNATURES = 100
+_REMEDY = "`spacy-rbert inspect` lists the others, with the settings that would reach them."
+
+
+class Missed(NamedTuple):
+    """A gold relation that is not between a candidate pair."""
+
+    document: int
+    head: str
+    label: str
+    tail: str
+    reason: str
+
+
+@dataclass
+class Survey:
+    documents: int = 0
+    unannotated: int = 0
+    entity_types: Counter[str] = field(default_factory=Counter)
+    labels: Counter[str] = field(default_factory=Counter)
+    type_pairs: Counter[Signature] = field(default_factory=Counter)
+    distances: list[tuple[int, int]] = field(default_factory=list)
+    """The sentence boundaries and tokens between each relation's arguments."""
+    link_sets: Counter[frozenset[Link]] = field(default_factory=Counter)
+    """How many candidate pairs have each set of relations. The empty set counts negatives."""
+    missed: list[Missed] = field(default_factory=list)
+
+    def add(self, item: Candidates, suggester: Suggester, symmetric: Collection[str]) -> None:
+        self.documents += 1
+        if not has_rels(item.doc):
+            self.unannotated += 1
+            return
+        gold = match_gold(item, symmetric)
+        self.entity_types.update(span.label_ for span in item.named)
+        self.link_sets.update(gold.links)
+        for rel in gold.reached + gold.missed:
+            self.labels[rel.label] += 1
+            self.type_pairs[rel.label, _type(item, rel.head), _type(item, rel.tail)] += 1
+            first, second = sorted((rel.head, rel.tail), key=lambda span: span.start)
+            self.distances.append(distance(first, second, item.sentence_of))
+        for rel in gold.missed:
+            reason = why_no_candidate(item, suggester, item.index(rel.head), item.index(rel.tail))
+            self.missed.append(
+                Missed(self.documents, rel.head.text, rel.label, rel.tail.text, reason)
+            )
+
+    def coverage(self) -> list[str]:
+        """Say how much of the annotation training can use."""
+        total = self.labels.total()
+        reached = total - len(self.missed)
+        lines = [f"{reached} of {total} gold relations are between candidate pairs."]
+        if self.missed:
+            lines.append(_REMEDY)
+        if self.unannotated:
+            lines.append(
+                f"Documents left out for having no relation annotation: {self.unannotated}. "
+                "Set doc._.rels = [] on those that have no relations."
+            )
+        return lines
+
+    def scheme(self, extra_labels: Iterable[str], symmetric: Collection[str]) -> LabelScheme:
+        """Make the classes to learn, if the corpus can teach any."""
+        labels = {*self.labels, *extra_labels}
+        require(
+            labels,
+            "There are no relations in the training data. Set doc._.rels on each reference Doc, "
+            "or use `spacy-rbert convert`. Relations are lost by a DocBin without "
+            "store_user_data=True, and by a Corpus with gold_preproc, max_length or an augmenter.",
+        )
+        require(
+            not self.missed or len(self.missed) < self.labels.total(),
+            "No gold relation is between a candidate pair. Check the component's spans_key and "
+            f"suggester. The first one's reason: {self.missed and self.missed[0].reason}.",
+        )
+        unknown = sorted(set(symmetric) - labels)
+        require(not unknown, f"symmetric names {unknown}. Choose from the labels {sorted(labels)}.")
+        types = set(self.entity_types) - {""}
+        return LabelScheme.build(types, labels, symmetric, self.link_sets, self._signatures())
+
+    def _signatures(self) -> list[Signature]:
+        """List the type pairs of the labels that more data would hardly give a new one.
+
+        A pair that was seen just once is the sign that others are still unseen.
+        """
+        settled = {label for label, count in self.labels.items() if count >= MIN_FOR_SIGNATURES}
+        settled -= {label for (label, *_), count in self.type_pairs.items() if count == 1}
+        return [signature for signature in self.type_pairs if signature[0] in settled]
+
+
+def _type(item: Candidates, argument: Span) -> str:
+    """Give an argument's entity type as the model knows it."""
+    index = item.index(argument)
+    return (item.named[index] if index >= 0 else argument).label_

@@ -1,0 +1,95 @@
+"""Writing a spaCy project for a user's data, from the repository's own project files."""
+
+import json
+import math
+import re
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from spacy.tokens import Doc
+
+from ..doc.relation import get_rels
+from ..errors import require
+from ..files import staged
+from ..io.formats.account import Account
+from ..io.formats.convert import blank, read_annotations
+from ..io.formats.corpus import write_corpus
+from ..io.formats.splits import hold_out
+from .configs import TEMPLATE, language_settings
+from .symmetry import symmetric_labels
+
+CORPUS = "data"
+REACHED = 99
+"""The percentage of training relations that each distance setting must reach."""
+
+
+@dataclass
+class Project:
+    account: Account | None = None
+    splits: dict[str, list[Doc]] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The config values that were taken from the data."""
+
+
+def init(
+    folder: str | Path,
+    data: str | Path | None = None,
+    *,
+    format: str | None = None,
+    lang: str = "en",
+    negative: Collection[str] | None = None,
+    seed: int = 0,
+) -> Project:
+    """Write a project that trains on `data`, or on the starter corpus."""
+    folder, project = Path(folder), Project()
+    taken = [name for name in ("project.yml", "configs", "assets") if (folder / name).exists()]
+    require(not taken, f"{folder} already has {', '.join(taken)}. Name a new folder.")
+    require(data or lang == "en", "The starter corpus is English. Give --data with --lang.")
+    if data is not None:
+        docs, project.account = read_annotations(data, format=format, lang=lang, negative=negative)
+        rest, test = hold_out(docs, seed)
+        train, dev = hold_out(rest, seed)
+        project.splits = {"train": train, "dev": dev, "test": test}
+        project.settings = {"lang": lang, **_reach(train), "symmetric": symmetric_labels(train)}
+    with (
+        staged(folder / "project.yml") as project_file,
+        staged(folder / "configs") as configs,
+        staged(folder / "assets") as assets,
+    ):
+        _copy(TEMPLATE / "project.yml", project_file, {"corpus": CORPUS} if data else {})
+        configs.mkdir()
+        for config in (TEMPLATE / "configs").glob("*.cfg"):
+            settings = project.settings | language_settings(lang, config.stem)
+            _copy(config, configs / config.name, settings)
+        for name, docs in project.splits.items():
+            write_corpus(docs, assets / CORPUS / f"{name}.spacy")
+        if data is None:
+            shutil.copytree(TEMPLATE / "assets" / "starter", assets / "starter")
+    return project
+
+
+def _copy(source: Path, target: Path, settings: dict[str, Any]) -> None:
+    """Copy a config or project file with its comments, replacing the first value of each key."""
+    text = source.read_text(encoding="utf-8")
+    for key, value in settings.items():
+        line = re.search(rf"^ *{key}(?: =|:) (.*)$", text, re.MULTILINE)
+        assert line, key
+        written = json.dumps(value, ensure_ascii=False).replace("$", "$$")
+        text = text[: line.start(1)] + written + text[line.end(1) :]
+    target.write_text(text, encoding="utf-8")
+
+
+def _reach(train: Sequence[Doc]) -> dict[str, int]:
+    extractor: Any = blank("xx").add_pipe("relation_rbert")
+    distances = extractor.survey(train).distances
+    sentences, tokens = np.percentile(distances, REACHED, axis=0, method="higher").tolist()
+    widths = (len(s) for doc in train for rel in get_rels(doc) for s in (rel.head, rel.tail))
+    return {
+        "max_sentences": sentences,
+        "max_tokens": max(32, math.ceil(1.5 * tokens)),
+        "max_width": max(100, max(widths)),
+    }
