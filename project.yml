@@ -21,15 +21,27 @@ vars:
   model: "model-best"
   package_name: "relations"
   package_version: "0.1.0"
-  # Other file names, the labels whose direction does not matter, and changes to a config.
+  # For a corpus: other file names, its schema, and changes to a config.
   corpora:
+    starter:
+      schema:
+        ACQUIRED: {head: "ORG", tail: "ORG"}
+        BASED_IN: {head: "ORG", tail: "GPE"}
+        FOUNDED: {head: "PERSON", tail: "ORG"}
+        WORKS_FOR: {head: "PERSON", tail: "ORG"}
     semeval2010: {train: "TRAIN_FILE.TXT", test: "TEST_FILE_FULL.TXT"}
     conll04:
       train: "conll04_train.json"
       dev: "conll04_dev.json"
       test: "conll04_test.json"
+      schema:
+        Kill: {head: "Peop", tail: "Peop"}
+        Live_In: {head: "Peop", tail: "Loc"}
+        Located_In: {head: "Loc", tail: "Loc"}
+        OrgBased_In: {head: "Org", tail: "Loc"}
+        Work_For: {head: "Peop", tail: "Org"}
       configs:
-        small: {training: {max_epochs: 28}, components: {relation_rbert: {model: {mask_rate: 0.2}}}}
+        small: {training: {max_epochs: 28}, shared_encoder: {mask_rate: 0.2}}
     scierc: {symmetric: ["COMPARE", "CONJUNCTION"]}
 
 # Third-party copies of the benchmarks, fetched by `spacy project assets --extra`.
@@ -96,8 +108,8 @@ commands:
     help: "Train the pipeline"
     script:
       - >-
-        python -m spacy train "training/${vars.corpus}/${vars.config}/config.cfg"
-        --output "training/${vars.corpus}/${vars.config}"
+        python -m spacy_rbert fit "training/${vars.corpus}/${vars.config}/config.cfg"
+        "training/${vars.corpus}/${vars.config}"
         --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
     deps:
       - "training/${vars.corpus}/${vars.config}/config.cfg"
@@ -107,7 +119,7 @@ commands:
       - "training/${vars.corpus}/${vars.config}/model-best"
 
   - name: "evaluate"
-    help: "Score the checkpoint that was best on the dev set, on the test set"
+    help: "Score the trained pipeline on the test set"
     script:
       - >-
         python -m spacy_rbert evaluate "training/${vars.corpus}/${vars.config}/model-best"
@@ -134,8 +146,8 @@ commands:
     help: "Build an installable wheel of the trained pipeline in packages/"
     script:
       - >-
-        python -m spacy package "training/${vars.corpus}/${vars.config}/${vars.model}" packages
-        --name "${vars.package_name}" --version "${vars.package_version}" --build wheel --force
+        python -m spacy_rbert package "training/${vars.corpus}/${vars.config}/${vars.model}" packages
+        --name "${vars.package_name}" --version "${vars.package_version}"
 
   - name: "teach"
     help: "Train `small` on the trained pipeline's probabilities, score it, and make it int8"
@@ -166,8 +178,8 @@ commands:
     help: "Train the pipeline on the adapted encoder, and score it"
     script:
       - >-
-        python -m spacy train "training/${vars.corpus}/${vars.config}/config.cfg"
-        --output "training/${vars.corpus}/${vars.config}-adapted"
+        python -m spacy_rbert fit "training/${vars.corpus}/${vars.config}/config.cfg"
+        "training/${vars.corpus}/${vars.config}-adapted"
         --paths.encoder "training/${vars.corpus}/${vars.config}-adapted/encoder"
         --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
       - >-
@@ -186,8 +198,8 @@ commands:
     help: "Train R-BERT as published, and score the last checkpoint in fp32 and int8"
     script:
       - >-
-        python -m spacy train training/semeval2010-all/config.cfg
-        --output training/semeval2010-all/r-bert
+        python -m spacy_rbert fit training/semeval2010-all/config.cfg
+        training/semeval2010-all/r-bert
         --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
       - >-
         python -m spacy_rbert evaluate training/semeval2010-all/r-bert/model-last
@@ -205,8 +217,8 @@ commands:
     help: "Train and score R-BERT without markers"
     script:
       - >-
-        python -m spacy train training/semeval2010-all/config.cfg
-        --output training/semeval2010-all/no-sep
+        python -m spacy_rbert fit training/semeval2010-all/config.cfg
+        training/semeval2010-all/no-sep
         --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
         --components.relation_rbert.model.markers false
       - >-
@@ -218,8 +230,8 @@ commands:
     help: "Train and score R-BERT without entity vectors"
     script:
       - >-
-        python -m spacy train training/semeval2010-all/config.cfg
-        --output training/semeval2010-all/no-ent
+        python -m spacy_rbert fit training/semeval2010-all/config.cfg
+        training/semeval2010-all/no-ent
         --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
         --components.relation_rbert.model.entity_vectors false
       - >-
@@ -231,8 +243,8 @@ commands:
     help: "Train and score R-BERT without markers or entity vectors"
     script:
       - >-
-        python -m spacy train training/semeval2010-all/config.cfg
-        --output training/semeval2010-all/no-sep-no-ent
+        python -m spacy_rbert fit training/semeval2010-all/config.cfg
+        training/semeval2010-all/no-sep-no-ent
         --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
         --components.relation_rbert.model.markers false
         --components.relation_rbert.model.entity_vectors false

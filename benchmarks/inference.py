@@ -15,7 +15,7 @@ from spacy.tokens import DocBin
 from spacy.util import load_config
 from spacy.vocab import Vocab
 
-from spacy_rbert.doc.candidates import entity_spans
+from spacy_rbert.doc.entities import entity_spans
 
 PADDED_PAIRS = 64
 """A's cost for each pair is fixed, so it runs on about this many, and its time is scaled up."""

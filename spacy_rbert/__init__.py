@@ -7,9 +7,10 @@ from .evaluation.inspection import inspect
 from .evaluation.render import render
 from .io.formats.convert import convert, read_annotations
 from .jobs.job import extract
+from .pipeline import factories as factories
 from .pipeline.extractor import RelationExtractor
-from .pipeline.recogniser import EntityTagger
-from .training import batchers as batchers
+from .pipeline.span_recogniser import SpanRecogniser
+from .pipeline.tagger import EntityTagger
 from .training.scoring import score_relations
 from .workflows.adapt import adapt
 from .workflows.distill import distill
@@ -21,6 +22,7 @@ __all__ = [
     "RbertError",
     "Relation",
     "RelationExtractor",
+    "SpanRecogniser",
     "adapt",
     "convert",
     "distill",

@@ -13,7 +13,7 @@ from ..jobs import job
 from ..jobs.journal import side_files
 from ..jobs.outputs import WRITERS, records_in
 from ..jobs.shards import Result
-from .models import Pipeline
+from .models import GpuId, Pipeline
 from .printing import errors, say, visible
 
 SET_ASIDE = 3
@@ -45,6 +45,7 @@ def extract(
     entity_type: Annotated[
         list[str] | None, Option(help="Use only entities of this type. Can be repeated.")
     ] = None,
+    gpu_id: GpuId = -1,
     workers: Annotated[int, Option(help="The number of local processes.")] = 1,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     shard_size: Annotated[int, Option(help="The most documents in a unit of work.")] = 500,
@@ -68,6 +69,7 @@ def extract(
         threshold=threshold,
         entity_map=dict(pair.split("=", 1) for pair in entity_map or ()),
         entity_types=entity_type or (),
+        gpu_id=gpu_id,
         workers=workers,
         scheduler=scheduler,
         shard_size=shard_size,

@@ -1,21 +1,56 @@
-"""Commands that work on a trained pipeline."""
+"""Commands that train a pipeline, or work on a trained one."""
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import spacy
-from typer import Argument, Option
+from spacy.cli import package as spacy_package
+from spacy.cli._util import parse_config_overrides, show_validation_error
+from typer import Argument, Context, Option
 
 from ..evaluation import evaluation as evaluating
 from ..evaluation.table import Table
 from ..files import write_text
+from ..models.runtime.devices import use_gpu
+from ..workflows import fit as fitting
 from ..workflows import optimize as optimizing
+from ..workflows.configs import read_config
 from .printing import print_matrix, print_table, say
 
 Pipeline = Annotated[str, Argument(help="A trained pipeline's folder or package name.")]
 GpuId = Annotated[int, Option(help="The GPU to use, or -1 for the CPU.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
+
+
+def fit(
+    context: Context,
+    config: Annotated[Path, Argument(help="A training config, such as `prepare` writes.")],
+    output: Annotated[Path, Argument(help="The folder for model-best and model-last.")],
+    gpu_id: GpuId = -1,
+) -> None:
+    """Train a pipeline. It takes overrides as `spacy train` does, such as --system.seed 1."""
+    with show_validation_error(config, hint_fill=False):
+        choice = fitting.fit(
+            read_config(config, parse_config_overrides(context.args)), output, gpu_id
+        )
+    say(
+        f"Dev score: {100 * choice.last:.1f} at the end and {100 * choice.best:.1f} at best, with "
+        f"a noise of {100 * choice.noise:.1f}."
+    )
+    shipped = "the last checkpoint" if choice.ships_last else "the best checkpoint"
+    say(f"Wrote {output / fitting.BEST}: {shipped}")
+
+
+def package(
+    model: Annotated[Path, Argument(help="A trained pipeline's folder.")],
+    output: Annotated[Path, Argument(help="The folder to build in.")],
+    name: Annotated[str, Option(help="The package's name, after the language code.")],
+    version: Annotated[str, Option(help="The package's version.")],
+) -> None:
+    """Build an installable wheel of a pipeline, with `spacy package`."""
+    output.mkdir(parents=True, exist_ok=True)
+    options: Any = {"create_sdist": False, "create_wheel": True, "force": True, "silent": False}
+    spacy_package(model, output, name=name, version=version, **options)
 
 
 def evaluate(
@@ -26,8 +61,7 @@ def evaluate(
     gpu_id: GpuId = -1,
 ) -> None:
     """Score a pipeline on a corpus."""
-    if gpu_id >= 0:
-        spacy.require_gpu(gpu_id)
+    use_gpu(gpu_id)
     evaluation = evaluating.evaluate(model, corpus)
     print_matrix(evaluation.confusion_table())
     for table in evaluation.threshold_table(), evaluation.cause_table(), *evaluation.score_tables():
@@ -57,7 +91,7 @@ def optimize(
         result = optimizing.optimize(
             model, output, dev=dev, max_loss=max_loss, overwrite=overwrite, remove_stale=optional
         )
-    except optimizing.AccuracyLoss as refusal:
+    except optimizing.Refused as refusal:
         if not optional:
             raise
         say(str(refusal))

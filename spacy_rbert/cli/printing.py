@@ -8,7 +8,7 @@ import rich.table
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from ..doc.candidates import OVERLAPPING_KEY
+from ..doc.entities import OVERLAPPING_KEY
 from ..evaluation.table import Table, cell
 from ..io.formats.account import Account
 

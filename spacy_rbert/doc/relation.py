@@ -10,22 +10,41 @@ stray record cannot overwrite a live one when Docs are joined again.
 """
 
 import zlib
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NoReturn
 
 from spacy.tokens import Doc, Span
 
 from ..errors import RbertError
+from .entities import Offsets, span_at
 
 _FAMILY = "spacy_rbert.rels/"
 _PREFIX = _FAMILY + "1/"  # The number is the version of the stored format.
 _ANNOTATED = _PREFIX + "annotated"
 
 
-class Relation(dict[str, Any]):
+class _ReadOnly(dict[str, Any]):
+    """A dict that refuses edits, since they would never reach the Doc. Its copies are plain."""
+
+    __slots__ = ()
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise RbertError(
+            "A Relation cannot be changed. Make a new Relation(head, tail, label, score), and "
+            "assign a list with it to doc._.rels. For a dict to edit, use copy.deepcopy(rel)."
+        )
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class Relation(_ReadOnly):
     """A directed, labelled link from one span to another.
 
-    It is also a JSON-ready dict, with each argument's character offsets, text and label.
+    It is also a read-only, JSON-ready dict, with each argument's character offsets, text and label.
     """
 
     __slots__ = ("_head", "_tail")
@@ -35,9 +54,8 @@ class Relation(dict[str, Any]):
             raise RbertError("Write Relation(head, tail, label), with two Spans and a string.")
         if head.doc is not tail.doc or not (len(head) and len(tail) and label):
             raise RbertError("A Relation needs a label and two non-empty spans of the same Doc.")
-        super().__init__(
-            head=span_to_dict(head), label=label, tail=span_to_dict(tail), score=float(score)
-        )
+        first, second = _ReadOnly(span_to_dict(head)), _ReadOnly(span_to_dict(tail))
+        super().__init__(head=first, label=label, tail=second, score=float(score))
         self._head = head
         self._tail = tail
 
@@ -103,43 +121,62 @@ def _keys(doc: Doc) -> list[Any]:
     ]
 
 
-def span_at(doc: Doc, start: int, end: int, label: str, kb_id: str = "") -> Span:
-    """Make the span at character offsets, widened to any merged token that has swallowed it."""
-    span = doc.char_span(start, end, label, kb_id) or doc.char_span(
-        start, end, label, kb_id, alignment_mode="expand"
-    )
-    assert span is not None
-    return span
+class _Arguments:
+    """Finds the entity that a Doc now has at a stored argument's place."""
+
+    def __init__(self, doc: Doc) -> None:
+        self._doc = doc
+        self._ents = {(span.start_char, span.end_char): span for span in doc.ents}
+        self._grouped: dict[tuple[Offsets, str], Span] = {}
+        for group in doc.spans.values():
+            for span in group:
+                self._grouped.setdefault(((span.start_char, span.end_char), span.label_), span)
+
+    def find(self, place: Offsets, label: str, kb_id: str) -> Span:
+        span = self._ents.get(place)
+        if span is None or span.label_ != label:
+            span = self._grouped.get((place, label), span)
+        if span is None:
+            return span_at(self._doc, *place, label, kb_id)
+        # A new Span, so that nothing done to it can change a span group.
+        return Span(
+            self._doc, span.start, span.end, span.label, kb_id=span.kb_id or kb_id, span_id=span.id
+        )
+
+
+def _records(doc: Doc) -> dict[Any, Any]:
+    records = {key: doc.user_data[key] for key in _keys(doc) if key[1] != _ANNOTATED}
+    if not all(key[1].startswith(_PREFIX) for key in records):
+        raise RbertError("A newer spacy-rbert stored these relations. Upgrade spacy-rbert.")
+    return records
 
 
 def get_rels(doc: Doc) -> tuple[Relation, ...]:
     """Read a Doc's relations, in text order."""
-    keys = [key for key in _keys(doc) if key[1] != _ANNOTATED]
-    text = doc.text if keys else ""
-    rels = []
-    for key in keys:
-        _, name, start, end = key
-        if not name.startswith(_PREFIX):
-            raise RbertError("A newer spacy-rbert stored these relations. Upgrade spacy-rbert.")
-        label, score, checksum, head, tail_start, tail_end, tail = doc.user_data[key]
-        tail_offsets = start + tail_start, start + tail_end
-        if _checksum(text, start, end, *tail_offsets) == checksum:
-            rels.append(
-                Relation(
-                    span_at(doc, start, end, *head),
-                    span_at(doc, *tail_offsets, *tail),
-                    label,
-                    score,
-                )
-            )
+    if not (records := _records(doc)):
+        return ()
+    text, arguments, rels = doc.text, _Arguments(doc), []
+    for (_, _, start, end), record in records.items():
+        label, score, checksum, head, tail_start, tail_end, tail = record
+        tail_place = start + tail_start, start + tail_end
+        if _checksum(text, start, end, *tail_place) == checksum:
+            spans = arguments.find((start, end), *head), arguments.find(tail_place, *tail)
+            rels.append(Relation(*spans, label, score))
     return tuple(sorted(rels, key=_text_order))
 
 
-def set_rels(doc: Doc, rels: Iterable[Mapping[str, Any]]) -> None:
-    """Replace a Doc's relations with `Relation`s, or the dicts that they become in JSON."""
+def set_rels(
+    doc: Doc, rels: Iterable[Mapping[str, Any]], labels: Collection[str] | None = None
+) -> None:
+    """Replace a Doc's relations with `Relation`s, or the dicts that they become in JSON.
+
+    labels: Replace only the relations with these labels.
+    """
     rels = list(rels)
     text = doc.text if rels else ""
     records: dict[Any, Any] = {("._.", _ANNOTATED, 0, 0): True}
+    if labels is not None:
+        records |= {key: old for key, old in _records(doc).items() if old[0] not in labels}
     for rel in rels:
         if not (isinstance(rel, Relation) and rel.head.doc is doc):
             _check_fits(doc, text, rel)
@@ -152,9 +189,14 @@ def set_rels(doc: Doc, rels: Iterable[Mapping[str, Any]]) -> None:
         score = float(rel.get("score", 1.0))
         record = label, score, checksum, head, tail_start - start, tail_end - start, tail
         records["._.", name, start, end] = record
+    clear_rels(doc)
+    doc.user_data.update(records)
+
+
+def clear_rels(doc: Doc) -> None:
+    """Leave the Doc as if its relations had never been annotated."""
     for key in _keys(doc):
         del doc.user_data[key]
-    doc.user_data.update(records)
 
 
 def _check_fits(doc: Doc, text: str, rel: Mapping[str, Any]) -> None:

@@ -8,12 +8,15 @@ from typing import Any
 
 from spacy.language import Language
 from spacy.scorer import PRFScore, Scorer
+from spacy.training import Example
 
-from ..doc.candidates import entity_spans, has_entity_annotation
-from ..doc.relation import has_rels, span_at
+from ..doc.entities import entity_spans, has_entity_annotation, span_at
+from ..doc.relation import has_rels
 from ..doc.sentences import sentence_around, sentence_bounds
 from ..io.formats.corpus import read_examples
+from ..pipeline.extractor import RelationExtractor
 from ..pipeline.loading import find_extractor, load_pipeline
+from ..training.reader import on_own_tokens
 from .drawing import Arrow, draw
 from .outcomes import CAUSES, CORRECT, Outcome, find_outcomes
 from .pages import make_page
@@ -21,7 +24,11 @@ from .table import Table, cell
 
 DRAWN = 10
 NONE, REVERSED, MISTYPED = "(none)", "(reversed)", "(entity type)"
-_MODES = {"rel": "with gold entities", "rel_e2e": "end to end"}
+_MODES = {
+    "rel": "with gold entities",
+    "rel_e2e": "end to end",
+    "rel_e2e_tokens": "end to end, on the corpus's own tokens and sentences",
+}
 
 
 @dataclass
@@ -40,7 +47,9 @@ class Evaluation:
     def score_tables(self) -> list[Table]:
         tables = []
         for prefix, mode in _MODES.items():
-            if (labels := self.scores.get(f"{prefix}_per_type")) is not None:
+            labels = self.scores.get(f"{prefix}_per_type")
+            repeats = prefix == "rel_e2e_tokens" and labels == self.scores.get("rel_e2e_per_type")
+            if labels is not None and not repeats:
                 rows = [
                     [label, *(s[x] for x in "prf"), s["support"]] for label, s in labels.items()
                 ]
@@ -122,20 +131,36 @@ def evaluate(model: Language | str | Path, corpus: str | Path) -> Evaluation:
     nlp = model if isinstance(model, Language) else load_pipeline(model)
     extractor = find_extractor(nlp)
     spans_key = extractor.cfg["spans_key"]
-    examples = read_examples(Path(corpus), nlp)
-    for example, doc in zip(examples, nlp.pipe(eg.predicted for eg in examples), strict=True):
-        example.predicted = doc
-    on_gold = extractor.on_gold_entities(examples)
-    with nlp.select_pipes(disable=extractor.name):
-        scores = Scorer(nlp).score(examples)
-    scores |= extractor.score(examples, on_gold_entities=on_gold)
-    end_to_end = any(has_entity_annotation(example.predicted, spans_key) for example in examples)
+    others = [n for n, pipe in nlp.pipeline if isinstance(pipe, RelationExtractor)][1:]
+    with nlp.select_pipes(disable=others):
+        examples = _predict(nlp, read_examples(Path(corpus), nlp))
+        on_gold = extractor.on_gold_entities(examples)
+        scores = _other_scores(nlp, extractor, examples)
+        scores |= extractor.score(examples, on_gold_entities=on_gold)
+        if end_to_end := any(has_entity_annotation(eg.predicted, spans_key) for eg in examples):
+            tokenised = _predict(nlp, [on_own_tokens(eg.reference) for eg in examples])
+            scores |= extractor.score_as(tokenised, "rel_e2e_tokens", match_types=True)
+            found = _other_scores(nlp, extractor, tokenised)
+            scores |= {f"ents_tokens_{x}": found.get(f"ents_{x}") for x in "prf"}
+    judged = zip(examples if end_to_end else on_gold, examples, strict=True)
     outcomes = [
         outcome
-        for number, example in enumerate(examples if end_to_end else on_gold, 1)
+        for number, (example, piped) in enumerate(judged, 1)
         if has_rels(example.reference)
-        for outcome in find_outcomes(extractor, example, number, end_to_end)
+        for outcome in find_outcomes(extractor, example, piped.predicted, number, end_to_end)
     ]
     name = nlp.meta["name"] if isinstance(model, Language) else model
     subject = f"{name} on {corpus}: {len(examples)} documents"
     return Evaluation(scores, outcomes, extractor.cfg["threshold"], spans_key, subject)
+
+
+def _predict(nlp: Language, examples: list[Example]) -> list[Example]:
+    docs = nlp.pipe(example.predicted for example in examples)
+    return [Example(doc, eg.reference) for doc, eg in zip(docs, examples, strict=True)]
+
+
+def _other_scores(
+    nlp: Language, extractor: RelationExtractor, examples: list[Example]
+) -> dict[str, Any]:
+    with nlp.select_pipes(disable=extractor.name):
+        return Scorer(nlp).score(examples)

@@ -1,13 +1,15 @@
 """Pairing predicted with gold relations, and finding each error's cause."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..doc.candidates import why_no_candidate
 from ..doc.relation import Relation
+from ..pipeline.explain import why_not_judged
 from ..pipeline.extractor import RelationExtractor
 from ..training.scoring import keyed_relations, types_agree
 
@@ -33,9 +35,12 @@ class Outcome(NamedTuple):
 
 
 def find_outcomes(
-    extractor: RelationExtractor, example: Example, document: int, match_types: bool
+    extractor: RelationExtractor, example: Example, source: Doc, document: int, match_types: bool
 ) -> Iterator[Outcome]:
-    """Give an outcome for each gold relation, and for each predicted one that is left over."""
+    """Give an outcome for each gold relation, and for each predicted one that is left over.
+
+    source: The Doc that went through the whole pipeline, which a listener needs.
+    """
     gold = keyed_relations(example.reference, extractor.symmetric)
     predicted = keyed_relations(example.predicted, extractor.symmetric)
     for key in [key for key in gold if key in predicted]:
@@ -45,17 +50,18 @@ def find_outcomes(
         else:
             note = f"the types found are {got.head.label_} and {got.tail.label_}"
             yield Outcome("entity missed", want, got, got.score, document, note)
-    item = extractor.candidates(example.predicted)
+    item = replace(extractor.candidates(example.predicted), source=source)
     rows = {pair: row for row, pair in enumerate(item.pairs)}
-    probs = cache(lambda: extractor.predict([example.predicted])[0].probs)
+    probs = cache(lambda: extractor.predict_pairs([item])[0].probs)
     for (head, tail, label), want in gold.items():
         i, j = sorted((item.index(want.head), item.index(want.tail)))
         rivals = [key for key in predicted if {key[0], key[1]} == {head, tail}]
         if i < 0:
             lost = [repr(span.text) for span in (want.head, want.tail) if item.index(span) < 0]
             yield Outcome("entity missed", want, None, 1, document, f"no {' or '.join(lost)}")
-        elif (i, j) not in rows:
-            reason = why_no_candidate(item, extractor.suggester, i, j)
+        elif reason := why_not_judged(
+            item, extractor.types, extractor.suggester, i, j, (i, j) in rows
+        ):
             yield Outcome("never a candidate", want, None, 1, document, reason)
         elif rivals:
             got = predicted.pop(min(rivals, key=lambda key: key[2] != label))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spacy.tokens import Doc
 
-from ..doc.candidates import entity_spans
+from ..doc.entities import entity_spans
 from ..doc.relation import get_rels
 from ..training.scoring import relation_key
 from .drawing import Arrow, draw, hue

@@ -49,6 +49,7 @@ def extract(
     threshold: float | None = None,
     entity_map: Mapping[str, str] | None = None,
     entity_types: Sequence[str] = (),
+    gpu_id: int = -1,
     workers: int = 1,
     scheduler: str | None = None,
     shard_size: int = 500,
@@ -68,9 +69,8 @@ def extract(
     require(paths or texts, "There is no input. Name files or folders, - for stdin, or --text.")
     source = Source(text_field, id_field, input_format)
     names = tuple(sorted((entity_map or {}).items()))
-    setup = Setup(
-        _locate(model), _locate(ner) if ner else None, threshold, names, tuple(entity_types)
-    )
+    recogniser = _locate(ner) if ner else None
+    setup = Setup(_locate(model), recogniser, threshold, names, tuple(entity_types), gpu_id)
     as_docbin = target is not None and target.suffix.lower() == ".spacy"
     task = Task(setup, digest_pipelines(setup), as_docbin, None)
 

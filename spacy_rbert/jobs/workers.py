@@ -80,16 +80,27 @@ def _on_dask(task: Task, shards: Iterable[Shard], address: str) -> Iterator[tupl
     try:
         from distributed import Client, KilledWorker
         from distributed.client import FutureCancelledError
+        from distributed.comm import CommClosedError
     except ImportError:
         raise RbertError("--scheduler needs Dask. Install this package's `dask` extra.") from None
 
-    with Client(address, set_as_default=False) as client:
+    lost = f"There is no answer from a Dask scheduler at {address}. Start it. {_AGAIN}"
+    try:
+        client = Client(address, set_as_default=False)
+    except OSError:
+        raise RbertError(lost) from None
 
-        def submit(shard: Shard) -> Any:
-            # As a partial's arguments, users' text is not searched for Dask's keys and tasks.
-            return client.submit(partial(process_shard, task, shard), pure=False)
+    def submit(shard: Shard) -> Any:
+        # As a partial's arguments, users' text is not searched for Dask's keys and tasks.
+        return client.submit(partial(process_shard, task, shard), pure=False)
 
+    with client:
         try:
             yield from _in_order(submit, shards, lambda: sum(client.nthreads().values()))
-        except (KilledWorker, FutureCancelledError) as error:
-            raise RbertError(f"The cluster gave up on a shard ({error}). {_AGAIN}") from None
+        except Exception as error:
+            # A lost scheduler shows as many kinds of error, whichever call first notices it.
+            if client.status != "running" or isinstance(error, CommClosedError):
+                raise RbertError(lost) from None
+            if isinstance(error, KilledWorker | FutureCancelledError):
+                raise RbertError(f"The cluster gave up on a shard ({error}). {_AGAIN}") from None
+            raise

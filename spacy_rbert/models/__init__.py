@@ -1,1 +1,1 @@
-"""Word pieces and tensors: from candidate pairs to class scores."""
+"""Registered architectures, and the parts that they are made of: encoder, reducer and scorer."""

@@ -1,61 +1,155 @@
-"""PyTorch layers from encoder states and ranges of them (see `pooling`) to (rows, n_out)."""
+"""The PyTorch layers after an encoder. A reducer makes a vector for each row, and a scorer
+turns that vector into logits.
+
+A reducer is called with the encoder's states and, by name, the ranges of them that it reads. The
+states are (windows, 1 + length, width) and each range is (rows, 2), as `pooling` describes.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import torch
+from spacy.util import registry
 from torch import Tensor, nn
 
-from .pooling import maxima, means
+from .pooling import firsts, lasts, maxima, means
+
+WIDTH_CLASSES = 16
+"""Spans of this many tokens or more share one width vector."""
 
 
-class RBertHead(nn.Module):
-    """Equations 1 to 5 of Wu and He (2019), up to the softmax. Reads [CLS] and two entities."""
+class Reducer(NamedTuple):
+    build: Callable[[int], nn.Module]
+    """From the width of the encoder's states."""
+    reads: tuple[str, ...]
+    """The names of the ranges that the module takes. A pair has `first` and `second`, its two
+    entities in text order; `gap`, the text between them; and `start`, the window's first state."""
 
-    def __init__(self, width: int, n_out: int, *, entity_vectors: bool) -> None:
+
+Scorer = Callable[[int, int], nn.Module]
+"""From the width of the reducer's vectors and the number of classes."""
+
+
+class Head(NamedTuple):
+    reducer: Reducer
+    scorer: Scorer
+
+
+class RBertReducer(nn.Module):
+    """Equations 1 to 3 of Wu and He (2019), and the joining of their results."""
+
+    def __init__(self, width: int, *, entity_vectors: bool) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.0)
         self.context = nn.Linear(width, width)
         self.entity = nn.Linear(width, width) if entity_vectors else None
-        self.output = nn.Linear(width * (3 if entity_vectors else 1), n_out)
 
-    def forward(self, states: Tensor, ranges: Tensor) -> Tensor:
-        pooled = self.dropout(means(states, ranges).tanh())
-        hidden = self.context(pooled[:, 0])
-        if self.entity is not None:
-            hidden = torch.cat([hidden, self.entity(pooled[:, 1:]).flatten(1)], dim=1)
-        return self.output(self.dropout(hidden))
+    def forward(self, states: Tensor, start: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        pooled = self.dropout(means(states, torch.stack([start, first, second], dim=1)).tanh())
+        context = self.context(pooled[:, 0])
+        if self.entity is None:
+            return context
+        return torch.cat([context, self.entity(pooled[:, 1:]).flatten(1)], dim=1)
 
 
-class SinglePassHead(nn.Module):
-    """Reads the maximum of the states between two entities, [CLS], and each entity's mean.
+@registry.layers("spacy_rbert.RBertReducer.v1")
+def build_rbert_reducer(*, entity_vectors: bool = True) -> Reducer:
+    """Build the paper's reducer, which joins the start state and each entity's mean.
 
-    The encoder was not told which pair is meant, and a sum of the three inputs could not tell
-    which entity goes with which. The entities' product and a hidden layer can.
+    entity_vectors: Whether to read the entities. Without them, this is the paper's NO-ENT.
     """
+    build = partial(RBertReducer, entity_vectors=entity_vectors)
+    return Reducer(build, ("start", "first", "second"))
 
-    def __init__(self, width: int, n_out: int) -> None:
+
+class GapReducer(nn.Module):
+    """The encoder was not told which pair is meant, and a sum of the inputs could not tell which
+    entity goes with which. The entities' product and a hidden layer can."""
+
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.0)
         self.context = nn.Linear(2 * width, width)
         self.entity = nn.Linear(width, width)
         self.hidden = nn.Linear(4 * width, width)
-        self.output = nn.Linear(width, n_out)
 
-    def forward(self, states: Tensor, ranges: Tensor) -> Tensor:
-        pooled = torch.cat([maxima(states, ranges[:, :1]), means(states, ranges[:, 1:])], dim=1)
-        pooled = self.dropout(pooled.tanh())
+    def forward(
+        self, states: Tensor, gap: Tensor, start: Tensor, first: Tensor, second: Tensor
+    ) -> Tensor:
+        averaged = means(states, torch.stack([start, first, second], dim=1))
+        pooled = self.dropout(torch.cat([maxima(states, gap[:, None]), averaged], dim=1).tanh())
         context = self.context(pooled[:, :2].flatten(1))
-        first, second = self.entity(pooled[:, 2:]).unbind(1)
-        joined = torch.cat([context, first, second, first * second], dim=1)
-        hidden = nn.functional.gelu(self.hidden(self.dropout(joined)))
-        return self.output(self.dropout(hidden))
+        one, other = self.entity(pooled[:, 2:]).unbind(1)
+        joined = torch.cat([context, one, other, one * other], dim=1)
+        return nn.functional.gelu(self.hidden(self.dropout(joined)))
 
 
-class TokenHead(nn.Module):
-    """Projects a token's vector to the width that the next component expects."""
+@registry.layers("spacy_rbert.GapReducer.v1")
+def build_gap_reducer() -> Reducer:
+    """Build a reducer for encoders that mark all entities at once. It reads the maximum of the
+    states between the two entities, the start state, and each entity's mean."""
+    return Reducer(GapReducer, ("gap", "start", "first", "second"))
 
-    def __init__(self, width: int, n_out: int) -> None:
+
+class SpanReducer(nn.Module):
+    """Each token is projected once, so a span costs only a sum of four vectors."""
+
+    def __init__(self, width: int, *, hidden_size: int) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.0)
-        self.output = nn.Linear(width, n_out)
+        self.token = nn.Linear(width, 3 * hidden_size)
+        self.width = nn.Embedding(WIDTH_CLASSES, hidden_size)
+        nn.init.normal_(self.width.weight, std=0.1)
 
-    def forward(self, states: Tensor, ranges: Tensor) -> Tensor:
-        return self.output(self.dropout(means(states, ranges[:, 0])))
+    def forward(self, states: Tensor, span: Tensor) -> Tensor:
+        opening, closing, inside = self.token(self.dropout(states)).float().chunk(3, dim=2)
+        width = (span[:, 1] - span[:, 0] - 1).clamp(0, WIDTH_CLASSES - 1)
+        edges = firsts(opening, span) + lasts(closing, span)
+        return (edges + means(inside, span) + self.width(width)).relu()
+
+
+@registry.layers("spacy_rbert.SpanReducer.v1")
+def build_span_reducer(*, hidden_size: int = 256) -> Reducer:
+    """Build a reducer that reads a span's first token, last token, mean and width.
+
+    hidden_size: The width of a span's vector.
+    """
+    return Reducer(partial(SpanReducer, hidden_size=hidden_size), ("span",))
+
+
+class LinearScorer(nn.Module):
+    def __init__(self, width: int, n_out: int, *, dropout: bool, none_bias: float) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(0.0) if dropout else nn.Identity()
+        self.output = nn.Linear(width, n_out)
+        self.output.bias.data[0] += none_bias
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.output(self.dropout(vectors))
+
+
+@registry.layers("spacy_rbert.LinearScorer.v1")
+def build_linear_scorer(*, dropout: bool = True, none_bias: float = 0.0) -> Scorer:
+    """Build one linear layer.
+
+    dropout: Whether training's dropout applies to its input.
+    none_bias: The head start of class 0, which means "none", for rows that are nearly all that.
+    """
+    return partial(LinearScorer, dropout=dropout, none_bias=none_bias)
+
+
+class _Pooled(nn.Module):
+    def __init__(self, width: int, *, pool: Callable[[Tensor, Tensor], Tensor]) -> None:
+        super().__init__()
+        self.pool = pool
+
+    def forward(self, states: Tensor, span: Tensor) -> Tensor:
+        return self.pool(states, span)
+
+
+TOKEN_VECTORS = Head(Reducer(partial(_Pooled, pool=means), ("span",)), build_linear_scorer())
+"""Projects the mean of a token's pieces to the width that the next layer expects."""
+
+PIECE_STATES = Head(Reducer(partial(_Pooled, pool=firsts), ("span",)), nn.Identity)
+"""Gives each piece's state as it is."""

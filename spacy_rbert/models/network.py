@@ -1,38 +1,70 @@
-"""The PyTorch module that both runtimes run: marked pieces, encoder, head."""
+"""The PyTorch module that both runtimes run: marks, transformer layers, reducer and scorer."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-MARK_SIZE = 0.36
+from .heads import Head
+
+EMBEDDING_MARK_SIZE = 0.36
 """A new mark's size beside a word embedding's. Training hardly changes it, and one encoder's
 embeddings can be three times as large as another's."""
+STATE_MARK_SIZE = 0.15
+"""The standard deviation of a new mark that is added to states."""
 
 
 class Network(nn.Module):
-    def __init__(self, transformer: Any, head: nn.Module, n_features: int) -> None:
+    def __init__(
+        self, transformer: Any, head: Head, *, in_width: int | None, n_features: int, n_out: int
+    ) -> None:
+        """transformer: A whole encoder, some layers of one, or None.
+        in_width: The width of the states that the network reads, or None if it reads word pieces.
+        """
         super().__init__()
         self.transformer = transformer
-        width = transformer.get_input_embeddings().embedding_dim
-        self.marks = nn.Parameter(torch.zeros(n_features, width))
-        self.head = head
+        self.reads_pieces = in_width is None
+        self.range_names = head.reducer.reads
+        width = in_width or transformer.config.hidden_size
+        mark_width = in_width or transformer.get_input_embeddings().embedding_dim
+        self.marks = nn.Parameter(torch.zeros(n_features, mark_width))
+        self.reducer = head.reducer.build(width)
+        sample = torch.tensor([0, 1]).expand(1, len(self.range_names), 2)
+        self.scorer = head.scorer(self.reduce(torch.zeros(1, 1, width), sample).shape[1], n_out)
 
     @torch.no_grad()
     def draw_marks(self) -> None:
-        size = MARK_SIZE * self.transformer.get_input_embeddings().weight.std().item()
+        size = STATE_MARK_SIZE
+        if self.reads_pieces:
+            size = EMBEDDING_MARK_SIZE * self.transformer.get_input_embeddings().weight.std().item()
         self.marks.copy_(torch.randn(self.marks.shape) * size)
 
+    def set_dropout(self, rate: float) -> None:
+        """Set the rate in the reducer and the scorer. The transformer has its own."""
+        for module in *self.reducer.modules(), *self.scorer.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = rate
+
     def forward(
-        self, ids: Tensor, features: Tensor, ranges: Tensor, mask: Tensor | None = None
+        self, inputs: Tensor, features: Tensor, ranges: Tensor, mask: Tensor | None = None
     ) -> Tensor:
         """Run a batch of windows, padded on the right.
 
-        ids, mask: (windows, length). No mask means no padding.
+        inputs: Piece ids (windows, length), or states (windows, length, in_width).
         features: (windows, length, n_features)
         ranges: (rows, k, 2). Window i's positions are offset by i * (length + 1).
+        mask: (windows, length). None means no padding.
         RETURNS: (rows, n_out)
         """
-        embedded = self.transformer.get_input_embeddings()(ids) + features @ self.marks
-        states = self.transformer(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
-        return self.head(nn.functional.pad(states, (0, 0, 1, 0)), ranges)
+        states = self.transformer.get_input_embeddings()(inputs) if self.reads_pieces else inputs
+        if len(self.marks):
+            states = states + features @ self.marks
+        if self.transformer is not None:
+            states = self.transformer(inputs_embeds=states, attention_mask=mask).last_hidden_state
+        return self.scorer(self.reduce(states, ranges))
+
+    def reduce(self, states: Tensor, ranges: Tensor) -> Tensor:
+        """Give each row's vector, (rows, width)."""
+        named = dict(zip(self.range_names, ranges.unbind(1), strict=True))
+        # Pooling subtracts running sums, which bfloat16 is far too coarse for.
+        return self.reducer(nn.functional.pad(states.float(), (0, 0, 1, 0)), **named)

@@ -11,6 +11,16 @@ from torch.nn.functional import embedding
 DOUBLINGS = 6
 
 
+def firsts(states: Tensor, ranges: Tensor) -> Tensor:
+    """Take the first state of each range, which must not be empty."""
+    return embedding(ranges[..., 0] + 1, states.flatten(0, 1))
+
+
+def lasts(states: Tensor, ranges: Tensor) -> Tensor:
+    """Take the last state of each range, which must not be empty."""
+    return embedding(ranges[..., 1], states.flatten(0, 1))
+
+
 def means(states: Tensor, ranges: Tensor) -> Tensor:
     sums = states.cumsum(dim=1).flatten(0, 1)
     starts, ends = ranges.unbind(-1)

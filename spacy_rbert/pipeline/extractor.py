@@ -2,59 +2,53 @@
 
 import math
 import random
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple, Self, TypedDict
+from itertools import compress
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
-import srsly
-from spacy import util
 from spacy.language import Language
-from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc, Span
 from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.util import minibatch
 from spacy.vocab import Vocab
-from thinc.api import Model, NumpyOps, Optimizer, set_dropout_rate, to_numpy
+from thinc.api import Model, Optimizer, set_dropout_rate, to_numpy
 from wasabi import msg
 
-from ..doc.candidates import (
-    NUMERIC_TYPES,
-    Candidates,
-    Pair,
-    Suggester,
-    entity_spans,
-    has_entity_annotation,
-)
-from ..doc.relation import has_rels, set_rels
+from ..doc.candidates import Candidates, Pair, Suggester
+from ..doc.entities import entity_spans, has_entity_annotation
+from ..doc.relation import clear_rels, get_rels, set_rels
+from ..doc.schema import Schema, Written
 from ..errors import RbertError, require
-from ..models import architectures as architectures
 from ..models.inputs.pieces import Floats
-from ..models.shim import FORMAT_VERSION, check_version
-from ..training.gold import match_gold
+from ..models.nodes import reads_tokens
 from ..training.labels import LabelScheme
+from ..training.mistakes import guessed_entities
+from ..training.objectives import GoldPairs, softmax
+from ..training.reader import refuse_lossy_readers
 from ..training.scoring import RelationScorer
 from ..training.survey import Survey
 from .explain import Explanation, explain_pairs
+from .recogniser import sample_docs
+from .storage import StoredPipe
+from .types import TypeRules
 
+SCORED_TOGETHER = 256
 TYPE_DROPOUT = 0.1
 """How often training hides an entity's type, so that the model can do without one it never saw."""
-
-TARGETS_KEY = "spacy_rbert.targets"
-"""Where in `user_data` a Doc of `distill`'s own temporary corpus has its soft labels."""
-
-_OPS = NumpyOps()
 
 
 class Cfg(TypedDict):
     threshold: float
     no_relation_weight: float
+    schema: Written
     strict_types: bool
-    spans_key: str | None
     symmetric: list[str]
+    spans_key: str | None
     entity_map: dict[str, str]
     label_smoothing: float
+    mistake_rate: float
 
 
 class Prediction(NamedTuple):
@@ -64,8 +58,10 @@ class Prediction(NamedTuple):
     """(pairs, classes)"""
 
 
-class RelationExtractor(TrainablePipe):
+class RelationExtractor(StoredPipe):
     """Finds relations between a Doc's entities and writes them to `doc._.rels`."""
+
+    labels_file = "labels.json"
 
     def __init__(
         self,
@@ -74,36 +70,32 @@ class RelationExtractor(TrainablePipe):
         name: str,
         *,
         suggester: Suggester,
+        objective: GoldPairs,
         scorer: RelationScorer | None,
-        threshold: float,
-        no_relation_weight: float,
-        strict_types: bool,
-        spans_key: str | None,
-        symmetric: Sequence[str],
-        entity_map: dict[str, str],
-        label_smoothing: float,
+        cfg: Cfg,
     ) -> None:
-        require(0 <= label_smoothing < 1, "Set label_smoothing to a share from 0 to below 1.")
+        threshold = cfg["threshold"]
         require(0 <= threshold <= 1, f"threshold is {threshold}. Set a probability from 0 to 1.")
-        require(no_relation_weight > 0, "Set no_relation_weight to a factor above 0, such as 0.5.")
+        require(cfg["no_relation_weight"] > 0, "Set no_relation_weight above 0, such as 0.5.")
+        require(0 <= cfg["label_smoothing"] < 1, "Set label_smoothing from 0 to below 1.")
+        require(0 <= cfg["mistake_rate"] <= 1, "Set mistake_rate to a share from 0 to 1.")
         self.vocab = vocab
         self.model = model
         self.name = name
         self.suggester = suggester
+        self.objective = objective
         self.scorer = scorer
-        # Settings come from the config alone and are not saved here, so overrides take effect.
-        self.cfg: Cfg = {
-            "threshold": threshold,
-            "no_relation_weight": no_relation_weight,
-            "strict_types": strict_types,
-            "spans_key": spans_key,
-            "symmetric": list(symmetric),
-            "entity_map": dict(entity_map),
-            "label_smoothing": label_smoothing,
-        }
-        self.scheme = LabelScheme()
+        self.cfg: Cfg = cfg
         self._added_labels: set[str] = set()
-        self._warned_types: set[str] = set()
+        self._use_scheme(LabelScheme())
+
+    def _use_scheme(self, scheme: LabelScheme) -> None:
+        """Take on the classes, and combine all that the settings say about them in one schema."""
+        self.scheme = scheme
+        seen = Schema.seen_in_training(scheme.signatures if self.cfg["strict_types"] else ())
+        undirected = Schema(symmetric=scheme.symmetric.union(self.cfg["symmetric"]))
+        self.schema = seen | undirected | Schema.parse(self.cfg["schema"])
+        self.types = TypeRules(self.name, scheme, self.schema)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -112,7 +104,7 @@ class RelationExtractor(TrainablePipe):
     @property
     def symmetric(self) -> frozenset[str]:
         """The labels whose direction does not matter."""
-        return self.scheme.symmetric.union(self.cfg["symmetric"])
+        return self.schema.symmetric
 
     @property
     def label_data(self) -> dict[str, Any]:
@@ -128,9 +120,10 @@ class RelationExtractor(TrainablePipe):
         self._added_labels.add(label)
         return 1
 
-    def candidates(self, doc: Doc) -> Candidates:
-        """Find a Doc's entities and candidate pairs, by the same rule in training and in use."""
-        spans = named = entity_spans(doc, self.cfg["spans_key"])
+    def candidates(self, doc: Doc, spans: Sequence[Span] | None = None) -> Candidates:
+        """Find the candidate pairs among a Doc's entities or other spans of it, by the same rule
+        in training and in use."""
+        spans = named = entity_spans(doc, self.cfg["spans_key"]) if spans is None else spans
         if names := self.cfg["entity_map"]:
             named = [Span(doc, s.start, s.end, names.get(s.label_, s.label_)) for s in spans]
         suggested = self.suggester(doc, named) if len(spans) > 1 else ()
@@ -139,41 +132,28 @@ class RelationExtractor(TrainablePipe):
             all(0 <= i < j < len(spans) for i, j in pairs),
             "The suggester must return pairs of two different indices into its `spans`.",
         )
-        types = [self._type_number(span.label_) for span in named] if pairs else []
-        barred = {i for i, n in enumerate(types) if not n and self._bars(named[i].label_)}
+        types = [self.types.number(span.label_) for span in named] if pairs else []
+        barred = {i for i, n in enumerate(types) if not n and self.types.bars(named[i].label_)}
         if barred:
             pairs = list(filter(barred.isdisjoint, pairs))
         return Candidates(doc, spans, named, types, pairs, barred)
 
-    def _bars(self, unknown_type: str) -> bool:
-        # A corpus without types gives the model a single one, which may well cover dates.
-        return unknown_type in NUMERIC_TYPES and len(self.scheme.entity_types) > 1
-
-    def _type_number(self, label: str) -> int:
-        number = self.scheme.type_numbers.get(label, 0)
-        if not number and self.scheme.entity_types and label not in self._warned_types:
-            self._warned_types.add(label)
-            fate = "are in no relation" if self._bars(label) else "get the plain marker"
-            warnings.warn(
-                f"{self.name} was not trained on the entity type {label!r}, so such entities "
-                f"{fate}. If it means one of {list(self.scheme.entity_types)}, set "
-                f'entity_map = {{"{label}": "THAT_TYPE"}}.',
-                stacklevel=1,
-            )
-        return number
-
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         """Give the class probabilities of each Doc's candidate pairs, without changing the Docs."""
+        return self.predict_pairs([self.candidates(doc) for doc in docs])
+
+    def predict_pairs(self, batch: Sequence[Candidates]) -> list[Prediction]:
         self._require_trained()
-        batch = [self.candidates(doc) for doc in docs]
-        probs = np.empty((0, len(self.scheme.classes)), np.float32)
-        if with_pairs := [item for item in batch if item.pairs]:
-            logits = to_numpy(self.model.predict(with_pairs))
-            logits[:, 0] += math.log(self.cfg["no_relation_weight"])
-            if self.cfg["strict_types"]:
-                types = np.concatenate([np.take(item.types, item.pairs) for item in with_pairs])
-                logits[self.scheme.ruled_out[*types.T]] = -np.inf
-            probs = _OPS.softmax(logits)
+        allowed = [self.types.allowed(item) for item in batch]
+        flags = np.concatenate([np.zeros((0, len(self.scheme.classes)), np.bool_), *allowed])
+        # A pair that the schema allows no label never reaches the model.
+        asked = [_only(item, own[:, 1:].any(1)) for item, own in zip(batch, allowed, strict=True)]
+        logits = np.zeros(flags.shape, np.float32)
+        if asked := [item for item in asked if item.pairs]:
+            logits[flags[:, 1:].any(axis=1)] = to_numpy(self.model.predict(asked))
+        logits[:, 0] += math.log(self.cfg["no_relation_weight"])
+        logits[~flags] = -np.inf
+        probs = softmax(logits) if len(logits) else logits
         predictions, start = [], 0
         for item in batch:
             end = start + len(item.pairs)
@@ -182,13 +162,14 @@ class RelationExtractor(TrainablePipe):
         return predictions
 
     def set_annotations(self, docs: Iterable[Doc], scores: Iterable[Prediction]) -> None:
+        """Replace the relations that have this component's labels, and leave any others."""
         for doc, (spans, pairs, probs) in zip(docs, scores, strict=True):
             rels = []
             for row, link, score in self.scheme.decode(probs):
                 if score >= self.cfg["threshold"]:
                     first, second = pairs[row]
                     rels.append(link.between(spans[first], spans[second], score))
-            set_rels(doc, rels)
+            set_rels(doc, rels, self.labels)
 
     def update(
         self,
@@ -198,42 +179,38 @@ class RelationExtractor(TrainablePipe):
         sgd: Optimizer | None = None,
         losses: dict[str, float] | None = None,
     ) -> dict[str, float]:
-        """Learn from the references' own entities. Skip those with no relation annotation."""
+        """Learn from the references' entities or, at `mistake_rate`, from the recogniser's."""
         self._require_trained()
         validate_examples(examples, "RelationExtractor.update")
         losses = {} if losses is None else losses
-        losses.setdefault(self.name, 0.0)
-        if batch := self._gold_candidates(examples):
-            set_dropout_rate(self.model, drop)
-            logits, backprop = self.model.begin_update(list(map(_hide_some_types, batch)))
-            loss, d_logits = self._cross_entropy(batch, logits)
-            backprop(d_logits)
-            losses[self.name] += loss
-            if sgd:
-                self.finish_update(sgd)
+        mistakes = self.cfg["mistake_rate"]
+        batch = [self._lesson(eg, bool(mistakes) and random.random() < mistakes) for eg in examples]
+        set_dropout_rate(self.model, drop)
+        logits, backprop = self.model.begin_update(list(map(_hide_some_types, batch)))
+        loss, d_logits = self._loss(batch, logits)
+        backprop(d_logits)
+        losses[self.name] = losses.get(self.name, 0.0) + loss
+        if sgd:
+            self.finish_update(sgd)
         return losses
 
+    def _lesson(self, example: Example, use_guesses: bool = False) -> Candidates:
+        """Give the pairs to learn from in one example. A listener needs every Doc of the batch."""
+        spans: Sequence[Span] | None = None
+        if not self.objective.learns_from(example.reference):
+            spans = []
+        elif use_guesses:
+            spans = guessed_entities(example, self.cfg["spans_key"])
+        return replace(self.candidates(example.reference, spans), source=example.predicted)
+
     def get_loss(self, examples: Iterable[Example], scores: Any) -> tuple[float, Any]:
-        """Give the mean cross entropy of the references' candidate pairs, and its gradient."""
-        return self._cross_entropy(self._gold_candidates(examples), scores)
+        """Give the mean loss of the references' candidate pairs, and the gradient of its sum."""
+        return self._loss(list(map(self._lesson, examples)), scores)
 
-    def targets(self, item: Candidates) -> Floats:
-        """Give the distribution over classes that each pair of a gold Doc should get."""
-        if TARGETS_KEY in item.doc.user_data:
-            return item.doc.user_data[TARGETS_KEY]
-        rows = list(map(self.scheme.target, match_gold(item, self.scheme.symmetric).links))
-        return np.array(rows, np.float32).reshape(-1, len(self.scheme.classes))
-
-    def _cross_entropy(self, batch: Iterable[Candidates], scores: Any) -> tuple[float, Any]:
-        targets = np.concatenate(list(map(self.targets, batch)))
-        targets += self.cfg["label_smoothing"] * (1 / targets.shape[1] - targets)
-        probs = _OPS.softmax(to_numpy(scores))
-        loss = -(targets * np.log(probs + 1e-30)).sum() / len(targets)
-        return float(loss), self.model.ops.asarray2f((probs - targets) / len(targets))
-
-    def _gold_candidates(self, examples: Iterable[Example]) -> list[Candidates]:
-        batch = (self.candidates(eg.reference) for eg in examples if has_rels(eg.reference))
-        return [item for item in batch if item.pairs]
+    def _loss(self, batch: Sequence[Candidates], scores: Any) -> tuple[float, Any]:
+        with_pairs, smoothing = [item for item in batch if item.pairs], self.cfg["label_smoothing"]
+        loss = self.objective.loss(with_pairs, to_numpy(scores), self.scheme, smoothing)
+        return loss.mean, self.model.ops.asarray(loss.gradient)
 
     def initialize(
         self,
@@ -243,24 +220,26 @@ class RelationExtractor(TrainablePipe):
         labels: dict[str, Any] | None = None,
     ) -> None:
         """Learn the labels and entity types from the examples, and load the encoder."""
+        if nlp is not None:
+            refuse_lossy_readers(nlp)
         validate_get_examples(get_examples, "RelationExtractor.initialize")
-        self.scheme = LabelScheme()
+        self._use_scheme(LabelScheme())
         if labels:
-            self.scheme = LabelScheme.from_dict(labels)
+            self._use_scheme(LabelScheme.from_dict(labels))
         else:
             survey = self.survey(example.reference for example in get_examples())
-            self.scheme = survey.scheme(self._added_labels, self.cfg["symmetric"])
-            for line in survey.coverage():
+            self._use_scheme(survey.scheme(self._added_labels, self.schema))
+            for line in survey.coverage(self.schema):
                 msg.info(f"{self.name}: {line}")
         self.model.attrs["n_types"] = len(self.scheme.entity_types)
         self.model.set_dim("nO", len(self.scheme.classes), force=True)
-        self.model.initialize()
+        self.model.initialize(X=sample_docs(get_examples) if reads_tokens(self.model) else None)
 
     def survey(self, docs: Iterable[Doc]) -> Survey:
         """Count what training would get from gold Docs, under this component's settings."""
         survey = Survey()
         for doc in docs:
-            survey.add(self.candidates(doc), self.suggester, self.cfg["symmetric"])
+            survey.add(self.candidates(doc), self.suggester, self.symmetric)
         return survey
 
     def explain(self, doc: Doc) -> list[Explanation]:
@@ -268,7 +247,7 @@ class RelationExtractor(TrainablePipe):
         self._require_trained()
         item = self.candidates(doc)
         return explain_pairs(
-            item, lambda: self.predict([doc])[0].probs, self.scheme, self.suggester
+            item, lambda: self.predict_pairs([item])[0].probs, self.types, self.suggester
         )
 
     def _require_trained(self) -> None:
@@ -279,108 +258,54 @@ class RelationExtractor(TrainablePipe):
             )
 
     def on_gold_entities(self, examples: Iterable[Example]) -> list[Example]:
-        """Predict relations between the references' own entities."""
-        references = [example.reference for example in examples]
-        docs = self.pipe(reference.copy() for reference in references)
-        return [Example(*pair) for pair in zip(docs, references, strict=True)]
+        """Predict relations between the references' own entities. For a listener, the predicted
+        Docs must have been through the pipeline."""
+        results = []
+        for some in minibatch(examples, SCORED_TOGETHER):
+            docs = [example.reference.copy() for example in some]
+            batch = []
+            for doc, example in zip(docs, some, strict=True):
+                clear_rels(doc)
+                batch.append(replace(self.candidates(doc), source=example.predicted))
+            self.set_annotations(docs, self.predict_pairs(batch))
+            results += [Example(doc, eg.reference) for doc, eg in zip(docs, some, strict=True)]
+        return results
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         """Score with gold entities as `rel_*`, and with the pipeline's own as `rel_e2e_*`."""
-        if self.scorer is None:
-            return {}
         examples = list(examples)
-        shared: Any = {"symmetric": self.symmetric, "entity_map": self.cfg["entity_map"]}
         gold = kwargs.get("on_gold_entities") or self.on_gold_entities(examples)
-        scores = self.scorer(gold, prefix="rel", match_types=False, **shared)
+        scores = self.score_as(gold, "rel", match_types=False)
         if any(has_entity_annotation(eg.predicted, self.cfg["spans_key"]) for eg in examples):
-            scores |= self.scorer(examples, prefix="rel_e2e", match_types=True, **shared)
+            scores |= self.score_as(examples, "rel_e2e", match_types=True)
         return scores
 
-    def _saved_labels(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **self.scheme.to_dict()}
+    def score_as(self, examples: Iterable[Example], prefix: str, match_types: bool) -> Any:
+        """Score the predicted relations that have this component's labels. Any others are not its
+        work: they come from another component, or were on the Doc before."""
+        if self.scorer is None:
+            return {}
+        shared: Any = {"symmetric": self.symmetric, "entity_map": self.cfg["entity_map"]}
+        own = map(self._with_own_labels, examples)
+        return self.scorer(list(own), prefix=prefix, match_types=match_types, **shared)
 
-    def _load_labels(self, saved: Any) -> None:
-        check_version(saved)
-        self.scheme = LabelScheme.from_dict(saved)
+    def _with_own_labels(self, example: Example) -> Example:
+        others = {rel.label for rel in get_rels(example.predicted)} - set(self.labels)
+        if not others:
+            return example
+        set_rels(predicted := example.predicted.copy(), [], others)
+        return Example(predicted, example.reference)
 
-    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        writers: Any = {"labels": self._saved_labels, "model": self.model.to_bytes}
-        return util.to_bytes(writers, exclude)
+    def _labels_to_save(self) -> dict[str, Any]:
+        return self.scheme.to_dict()
 
-    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        readers: Any = {"labels": self._load_labels, "model": self.model.from_bytes}
-        util.from_bytes(bytes_data, readers, exclude)
-        return self
+    def _load_labels(self, saved: dict[str, Any]) -> None:
+        self._use_scheme(LabelScheme.from_dict(saved))
 
-    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        writers: Any = {
-            "labels.json": lambda p: srsly.write_json(p, self._saved_labels()),
-            "model": self.model.to_disk,
-        }
-        util.to_disk(path, writers, exclude)
 
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        readers: Any = {
-            "labels.json": lambda p: self._load_labels(srsly.read_json(p)),
-            "model": self.model.from_disk,
-        }
-        util.from_disk(path, readers, exclude)
-        return self
+def _only(item: Candidates, wanted: np.ndarray) -> Candidates:
+    return item if wanted.all() else replace(item, pairs=list(compress(item.pairs, wanted)))
 
 
 def _hide_some_types(item: Candidates) -> Candidates:
     return replace(item, types=[t * (random.random() >= TYPE_DROPOUT) for t in item.types])
-
-
-@Language.factory(
-    "relation_rbert",
-    requires=["doc.ents"],
-    assigns=["doc._.rels"],
-    default_config={
-        "model": {"@architectures": "spacy_rbert.RBert.v1"},
-        "suggester": {"@misc": "spacy_rbert.PairSuggester.v1"},
-        "scorer": {"@scorers": "spacy_rbert.RelationScorer.v1"},
-        "threshold": 0.0,
-        "no_relation_weight": 1.0,
-        "strict_types": False,
-        "spans_key": None,
-        "symmetric": [],
-        "entity_map": {},
-        "label_smoothing": 0.0,
-    },
-    default_score_weights={
-        "rel_micro_p": 0.0,
-        "rel_micro_r": 0.0,
-        "rel_micro_f": 1.0,
-        "rel_macro_f": 0.0,
-        "rel_per_type": None,
-    },
-)
-def make_relation_extractor(
-    nlp: Language,
-    name: str,
-    model: Model,
-    suggester: Callable,
-    scorer: Callable | None,
-    threshold: float,
-    no_relation_weight: float,
-    strict_types: bool,
-    spans_key: str | None,
-    symmetric: list[str],
-    entity_map: dict[str, str],
-    label_smoothing: float,
-) -> RelationExtractor:
-    return RelationExtractor(
-        nlp.vocab,
-        model,
-        name,
-        suggester=suggester,
-        scorer=scorer,
-        threshold=threshold,
-        no_relation_weight=no_relation_weight,
-        strict_types=strict_types,
-        spans_key=spans_key,
-        symmetric=symmetric,
-        entity_map=entity_map,
-        label_smoothing=label_smoothing,
-    )

@@ -20,6 +20,13 @@ def load_pipeline(name: str | Path) -> Language:
             f"Cannot load the pipeline {name}. Give an installed package, or a folder such as "
             f"training/starter/small/model-best. ({error})"
         ) from None
+    except (RbertError, MemoryError):
+        raise
+    except Exception as error:  # spaCy passes on whatever the reader of each file raised.
+        raise RbertError(
+            f"The pipeline {name} is damaged, or needs a package that is not installed. Copy it "
+            f"again, or train it anew. ({str(error).strip()[:300]})"
+        ) from None
 
 
 def find_extractor(nlp: Language) -> RelationExtractor:

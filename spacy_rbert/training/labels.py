@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from spacy.tokens import Span
 
 from ..doc.relation import Relation
+from ..doc.schema import Schema, Signature
 from ..errors import require
 
 
@@ -28,10 +29,6 @@ class Link(NamedTuple):
     def between(self, first: Span, second: Span, score: float) -> Relation:
         head, tail = (second, first) if self.reverse else (first, second)
         return Relation(head, tail, self.label, score)
-
-
-Signature = tuple[str, str, str]
-"""A label, its head's entity type and its tail's."""
 
 
 @dataclass(frozen=True)
@@ -95,20 +92,19 @@ class LabelScheme:
         return found
 
     @cached_property
-    def ruled_out(self) -> NDArray[np.bool_]:
-        """Flag what the signatures forbid: (first's type number, second's, classes)."""
-        size = 1 + len(self.entity_types)
-        flags = np.zeros((size, size, len(self.classes)), np.bool_)
-        for link, classes in self.classes_with.items():
-            joined = [types for label, *types in self.signatures if label == link.label]
-            unseen = np.zeros((size, size), np.bool_)
-            unseen[1:, 1:] = bool(joined)  # An entity of unknown type can be any argument.
-            for types in joined:
-                unseen[tuple(self.type_numbers.get(name, 0) for name in types)] = False
-            if link.label in self.symmetric:
-                unseen = unseen & unseen.T
-            flags[:, :, classes] |= (unseen.T if link.reverse else unseen)[:, :, None]
-        return flags
+    def combinations(self) -> list[tuple[int, frozenset[Link]]]:
+        """List the classes of several links with their numbers, the largest first."""
+        several = [(index, links) for index, links in enumerate(self.classes) if len(links) > 1]
+        return sorted(several, key=lambda item: -len(item[1]))
+
+    def allowed(self, schema: Schema, first: str, second: str) -> NDArray[np.bool_]:
+        """Flag the classes that a schema allows between two entity types, in text order."""
+
+        def allows(link: Link) -> bool:
+            head, tail = (second, first) if link.reverse else (first, second)
+            return schema.allows(link.label, head, tail, self.type_numbers)
+
+        return np.array([all(map(allows, links)) for links in self.classes])
 
     def target(self, links: frozenset[Link]) -> NDArray[np.float32]:
         """Give the distribution over classes that a pair with these gold links should get."""
@@ -117,18 +113,23 @@ class LabelScheme:
             target[self.classes.index(links)] = 1
             return target
         for link in links:
-            require(
-                link in self.classes_with,
-                f"The label {link.label!r} was not in the data when the component was initialized. "
-                "Give nlp.initialize all the training examples, or call add_label before it.",
-            )
-            target[self.classes_with[link][0]] = 1 / len(links)
+            target[self.own_class(link)] = 1 / len(links)
         return target
+
+    def own_class(self, link: Link) -> int:
+        """Find the class that has a link and no other."""
+        require(
+            link in self.classes_with,
+            f"The label {link.label!r} was not in the data when the component was initialized. "
+            "Give nlp.initialize all the training examples, or call add_label before it.",
+        )
+        return self.classes_with[link][0]
 
     def decode(self, probs: NDArray[np.float32]) -> Iterator[tuple[int, Link, float]]:
         """Yield the row, link and probability of each link in a row's likeliest class."""
-        for row, best in enumerate(probs.argmax(axis=1).tolist()):
-            for link in self.classes[best]:
+        best = probs.argmax(axis=1)
+        for row in best.nonzero()[0].tolist():
+            for link in self.classes[best[row]]:
                 yield row, link, self.probability(probs[row], link)
 
     def probability(self, probs: NDArray[np.float32], link: Link) -> float:

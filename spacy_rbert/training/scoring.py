@@ -10,9 +10,9 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import registry
 
+from ..doc.entities import Offsets
 from ..doc.relation import Relation, get_rels, has_rels
 
-Offsets = tuple[int, int]
 RelationKey = tuple[Offsets, Offsets, str]
 
 

@@ -9,9 +9,10 @@ from spacy.tokens import Span
 
 from ..doc.candidates import Candidates, Suggester, distance, why_no_candidate
 from ..doc.relation import has_rels
+from ..doc.schema import Schema, Signature
 from ..errors import require
 from .gold import match_gold
-from .labels import LabelScheme, Link, Signature
+from .labels import LabelScheme, Link
 
 MIN_FOR_SIGNATURES = 100
 _REMEDY = "`spacy-rbert inspect` lists the others, with the settings that would reach them."
@@ -47,7 +48,7 @@ class Survey:
             return
         gold = match_gold(item, symmetric)
         self.entity_types.update(span.label_ for span in item.named)
-        self.link_sets.update(gold.links)
+        self.link_sets.update(map(frozenset, gold.links))
         for rel in gold.reached + gold.missed:
             self.labels[rel.label] += 1
             self.type_pairs[rel.label, _type(item, rel.head), _type(item, rel.tail)] += 1
@@ -59,13 +60,19 @@ class Survey:
                 Missed(self.documents, rel.head.text, rel.label, rel.tail.text, reason)
             )
 
-    def coverage(self) -> list[str]:
-        """Say how much of the annotation training can use."""
+    def coverage(self, schema: Schema | None = None) -> list[str]:
+        """Say how much of the annotation training can use, and a schema lets the model predict."""
         total = self.labels.total()
         reached = total - len(self.missed)
         lines = [f"{reached} of {total} gold relations are between candidate pairs."]
         if self.missed:
             lines.append(_REMEDY)
+        pairs = self.type_pairs
+        if barred := [key for key in pairs if schema and not schema.allows(*key, key[1:])]:
+            lines.append(
+                f"The schema rules out {sum(map(pairs.__getitem__, barred))} gold relations, such "
+                "as {} from {} to {}. Add their types to it.".format(*barred[0])
+            )
         if self.unannotated:
             lines.append(
                 f"Documents left out for having no relation annotation: {self.unannotated}. "
@@ -73,22 +80,25 @@ class Survey:
             )
         return lines
 
-    def scheme(self, extra_labels: Iterable[str], symmetric: Collection[str]) -> LabelScheme:
+    def scheme(self, extra_labels: Iterable[str], schema: Schema) -> LabelScheme:
         """Make the classes to learn, if the corpus can teach any."""
         labels = {*self.labels, *extra_labels}
         require(
             labels,
             "There are no relations in the training data. Set doc._.rels on each reference Doc, "
             "or use `spacy-rbert convert`. Relations are lost by a DocBin without "
-            "store_user_data=True, and by a Corpus with gold_preproc, max_length or an augmenter.",
+            "store_user_data=True, and by spaCy's Corpus with gold_preproc, max_length or an "
+            "augmenter: use the reader spacy_rbert.Corpus.v1.",
         )
         require(
             not self.missed or len(self.missed) < self.labels.total(),
             "No gold relation is between a candidate pair. Check the component's spans_key and "
             f"suggester. The first one's reason: {self.missed and self.missed[0].reason}.",
         )
-        unknown = sorted(set(symmetric) - labels)
-        require(not unknown, f"symmetric names {unknown}. Choose from the labels {sorted(labels)}.")
+        symmetric = schema.symmetric
+        for name, named in ("symmetric", symmetric), ("The schema", schema.joins):
+            unknown = sorted(set(named) - labels)
+            require(not unknown, f"{name} names {unknown}. Choose from {sorted(labels)}.")
         types = set(self.entity_types) - {""}
         return LabelScheme.build(types, labels, symmetric, self.link_sets, self._signatures())
 

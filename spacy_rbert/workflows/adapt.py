@@ -15,7 +15,7 @@ from ..errors import RbertError, require
 from ..files import require_free, staged
 from ..io.texts.limits import check_text
 from ..io.texts.sources import Inputs, Item, Source, read_texts
-from ..models.encoder import fetch_language_model
+from ..models.pretrained import fetch_language_model
 from ..models.runtime.precision import has_bfloat16
 from .configs import read_config
 

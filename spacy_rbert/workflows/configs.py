@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from spacy.tokens import Doc
-from spacy.util import load_config
+from spacy.training import Example
+from spacy.util import load_config, registry
 from thinc.api import Config
 
+from ..doc.entities import has_all_entities
+from ..doc.sentences import count_sentences
 from ..errors import require
-from ..training.batchers import count_sentences
+from ..training.reader import split_between_relations
 
 _PACKAGE = Path(__file__).parent.parent
 # setup.py copies the project files into a wheel. In a checkout they lie beside the package.
@@ -20,6 +23,7 @@ MULTILINGUAL: dict[str, dict[str, Any]] = {
     # Twice the layers, so half the steps for the same wait.
     "small": {
         "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "depth": 12,
         "max_epochs": 7,
         "max_steps": 1050,
     },
@@ -30,11 +34,14 @@ MULTILINGUAL: dict[str, dict[str, Any]] = {
 
 _CHINESE_BERT = {"encoder": "google-bert/bert-base-chinese"}
 CHINESE: dict[str, dict[str, Any]] = {
-    "small": _CHINESE_BERT | {"max_epochs": 4, "max_steps": 600},
+    "small": _CHINESE_BERT | {"depth": 12, "max_epochs": 4, "max_steps": 600},
     "base": _CHINESE_BERT,
     "paper": _CHINESE_BERT,
 }
 """The same for Chinese, where the small multilingual encoder is well behind this one."""
+
+GIVEN_ENTITIES = "given_entities"
+"""The section with the model for a pipeline that has no recogniser to share an encoder with."""
 
 MIN_EPOCHS = 3
 MIN_STEPS = 100
@@ -46,38 +53,64 @@ def language_settings(lang: str, config: str) -> dict[str, Any]:
     return {} if lang == "en" else (CHINESE if lang == "zh" else MULTILINGUAL)[config]
 
 
-def read_config(path: Path) -> Config:
+def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     require(path.is_file(), f"{path} does not exist. Name a file in configs/.")
-    return load_config(path)
+    return load_config(path, overrides or {})
 
 
-def fit_config(config: Config, train: Sequence[Doc]) -> None:
-    """Fit the pipeline and the length of training to a corpus, in place."""
+def fit_config(config: Config, train: Sequence[Doc], extra: Sequence[Doc] = ()) -> None:
+    """Fit the pipeline and the length of training to a corpus, in place.
+
+    extra: More Docs to train on, which have no say in what the pipeline holds.
+    """
     _fit_pipeline(config, train)
-    _fit_length(config, train)
+    _fit_length(config, [*train, *extra])
 
 
 def _fit_pipeline(config: Config, train: Sequence[Doc]) -> None:
-    """Take the entity recogniser out unless the corpus has all its entities labelled."""
-    if not all(doc.has_annotation("ENT_IOB", require_complete=True) for doc in train):
-        config["nlp"]["pipeline"] = [name for name in config["nlp"]["pipeline"] if name != "ner"]
-        config["components"].pop("ner", None)
-        weights = config["training"]["score_weights"]
-        for name in [name for name in weights if name.startswith(("ents_", "rel_e2e_"))]:
-            del weights[name]
+    """Take the entity recogniser out unless most of the corpus has all its entities labelled."""
+    alone = config.pop(GIVEN_ENTITIES, None)
+    if 2 * sum(map(has_all_entities, train)) > len(train):
+        return
+    config["nlp"]["pipeline"] = [name for name in config["nlp"]["pipeline"] if name != "ner"]
+    config["components"].pop("ner", None)
+    if alone:
+        config["components"]["relation_rbert"]["model"] = alone
+    weights = config["training"]["score_weights"]
+    for name in [name for name in weights if name.startswith(("ents_", "rel_e2e_"))]:
+        del weights[name]
 
 
 def _fit_length(config: Config, train: Sequence[Doc]) -> None:
     """Turn max_epochs, capped by max_steps, into steps that end with an evaluation."""
     training = config["training"]
-    per_epoch = min(len(train), sum(map(count_sentences, train)) / training["batcher"]["size"])
-    steps = training["max_epochs"] * per_epoch or training["max_steps"]
-    if training["max_steps"]:
-        steps = min(steps, max(training["max_steps"], MIN_EPOCHS * per_epoch))
+    epochs, limit = training["max_epochs"], training["max_steps"]
+    require(epochs > 0 or limit > 0, "Set the config's max_epochs or max_steps above 0.")
+    steps = limit
+    if epochs > 0:
+        per_epoch = _steps_per_epoch(config, train, epochs)
+        steps = min(sum(per_epoch), max(limit, sum(per_epoch[:MIN_EPOCHS])) if limit else math.inf)
     training["eval_frequency"] = math.ceil(max(steps, MIN_STEPS) / EVALUATIONS)
     training["max_steps"] = training["eval_frequency"] * EVALUATIONS
     training["max_epochs"] = 0
-    schedule = training["optimizer"]["learn_rate"]
-    if isinstance(schedule, dict) and "steps" in schedule:
+    schedule = training["optimizer"].get("learn_rate")
+    for name in {"steps", "total_steps"} & set(schedule if isinstance(schedule, dict) else ()):
         # A number, since `nlp.resume_training` does not fill in a config's variables.
-        schedule["steps"] = training["max_steps"]
+        schedule[name] = training["max_steps"]
+
+
+def _steps_per_epoch(config: Config, train: Sequence[Doc], epochs: int) -> list[float]:
+    filled = config.interpolate()
+    reader, block = filled["corpora"]["train"], filled["training"]["batcher"]
+    longest = 1 if reader.get("gold_preproc") else reader.get("max_length") or math.inf
+    docs = [
+        part
+        for doc in train[: reader.get("limit") or None]
+        for part in (split_between_relations(doc) if len(doc) >= longest else [doc])
+    ]
+    if block["@batchers"] == "spacy_rbert.LengthBatcher.v1":  # This needs no tokenizer.
+        return [min(len(docs), sum(map(count_sentences, docs)) / block["size"])] * epochs
+    # Any other has its own unit, and perhaps a size that grows, so it is run.
+    batcher = registry.resolve({"batcher": block})["batcher"]
+    examples = [Example(doc, doc) for doc in docs]
+    return [sum(1 for _ in batcher(examples)) for _ in range(epochs)]

@@ -1,25 +1,21 @@
 """Training a small pipeline on the probabilities that a trained one gives."""
 
-import io
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import loop
-from spacy.training.initialize import init_nlp
 from spacy.util import load_config, load_meta, minibatch
-from thinc.api import Config, require_gpu
+from thinc.api import Config
 from thinc.util import get_torch_default_device
 from tqdm import tqdm
 
-from ..doc.relation import get_rels, has_rels
+from ..doc.entities import OVERLAPPING_KEY, entity_spans
+from ..doc.relation import get_rels, has_rels, set_rels
 from ..doc.sentences import sentence_around, sentence_bounds
 from ..errors import RbertError, require
 from ..files import require_free, staged
@@ -27,17 +23,23 @@ from ..io.formats.corpus import read_annotated, write_corpus
 from ..io.formats.offsets import folded
 from ..io.texts.annotator import Annotator, Setup
 from ..io.texts.sources import Inputs, Item, Source, read_texts
+from ..models.nodes import shim_of
+from ..models.runtime.devices import use_gpu
 from ..models.runtime.precision import mixed_precision
-from ..models.shim import shim_of
-from ..pipeline.extractor import TARGETS_KEY, RelationExtractor
+from ..pipeline.extractor import RelationExtractor
 from ..pipeline.loading import COMPARED, corpus_path
+from ..training.objectives import GoldPairs
 from .configs import TEMPLATE, fit_config, read_config
+from .fit import BEST
+from .fit import train as train_pipeline
 from .variants import Rewriter
 
 GOLD_SHARE = 0.5
 """The weight of a pair's gold class in its target. The teacher gives the rest."""
+FAINT = 0.01
+"""A class with a lower probability is left out of a target, so that the corpus stays small."""
 BATCH = 256
-INHERITED = "suggester", "spans_key", "symmetric", "entity_map"
+INHERITED = "suggester", "spans_key", "schema", "symmetric", "entity_map"
 
 
 @dataclass
@@ -72,8 +74,7 @@ def distill(
     """Train a student on a teacher's probabilities. docs/teaching.md describes the arguments."""
     require(variants >= 0, "Set --variants to 0 or more.")
     items = read_texts(inputs, Source(text_field, None, input_format))
-    if gpu_id >= 0:
-        require_gpu(gpu_id)
+    use_gpu(gpu_id)
     annotator, output = Annotator(Setup(str(teacher)), relations=False), Path(output)
     nlp, extractor = annotator.nlp, annotator.extractor
     require_free(output, overwrite, "meta.json", source=nlp.path)
@@ -93,10 +94,10 @@ def distill(
     unlabelled = list(_usable(_with_entities(annotator, items), extractor, held, result))
     rewritten = list(_usable(_variants(annotator, docs, variants, seed), extractor, held, result))
     result.unlabelled_texts, result.variants = len(unlabelled), len(rewritten)
+    fit_config(student, docs, unlabelled + rewritten)
     docs += unlabelled + rewritten
     for batch in minibatch(tqdm(docs, "Teacher", unit=" docs", disable=None), BATCH):
-        _set_targets(extractor, batch)
-    fit_config(student, docs)
+        _label(extractor, batch)
     student["paths"].update(train=train.as_posix(), dev=dev.as_posix())
     student["system"]["seed"] = seed
     labels = extractor.label_data
@@ -117,7 +118,9 @@ def _student_config(path: str | Path | None, teacher: Language, name: str) -> Co
     config = read_config(Path(path or TEMPLATE / "configs" / "small.cfg"))
     config["nlp"].update({key: teacher.config["nlp"][key] for key in ("lang", "tokenizer")})
     settings = teacher.config["components"][name]
-    config["components"]["relation_rbert"].update({key: settings[key] for key in INHERITED})
+    own = config["components"]["relation_rbert"]
+    own.update({key: settings[key] for key in INHERITED if key in settings})
+    own["objective"] = {"@misc": "spacy_rbert.SoftPairs.v1"}
     return config
 
 
@@ -134,11 +137,18 @@ def _variants(teacher: Annotator, docs: list[Doc], count: int, seed: int) -> Ite
         return ()
     rewriter = Rewriter(shim_of(teacher.extractor.model).settings.name, seed)
     variants = rewriter.variants(docs, count, teacher.spans_key)
-    if not teacher.finds_entities:
-        return variants
     # New words make and unmake names, so the old entities would mislead the student's recogniser.
+    if not teacher.finds_entities:
+        return map(_only_as_arguments, variants)
     items = (Item(id=n, place=f"Variant {n}", text=doc.text) for n, doc in enumerate(variants, 1))
     return _with_entities(teacher, items)
+
+
+def _only_as_arguments(doc: Doc) -> Doc:
+    """Keep a Doc's entities for the relation model, where a recogniser does not learn from them."""
+    doc.spans[OVERLAPPING_KEY] = entity_spans(doc, None)
+    doc.set_ents([], default="missing")
+    return doc
 
 
 def _usable(
@@ -167,31 +177,27 @@ def _texts(doc: Doc) -> set[str]:
     return {folded(part.text) for part in (doc[:], *sentences)}
 
 
-def _set_targets(teacher: RelationExtractor, docs: list[Doc]) -> None:
+def _label(teacher: RelationExtractor, docs: list[Doc]) -> None:
+    """Replace each Doc's relations with all the likely ones, each scored by its probability."""
+    batch, scheme = list(map(teacher.candidates, docs)), teacher.scheme
     wanted = shim_of(teacher.model).settings.mixed_precision
     with mixed_precision(get_torch_default_device(), wanted):
-        predictions = teacher.predict(docs)
-    for doc, prediction in zip(docs, predictions, strict=True):
-        targets = prediction.probs
-        if has_rels(doc):
-            gold = teacher.targets(teacher.candidates(doc))
-            targets = GOLD_SHARE * gold + (1 - GOLD_SHARE) * targets
-        else:
-            teacher.set_annotations([doc], [prediction])
-        doc.user_data[TARGETS_KEY] = np.asarray(targets, np.float32)
-
-
-class _Progress(io.StringIO):
-    """Prints spaCy's progress, but not its word that it saved a checkpoint, which is temporary."""
-
-    def write(self, text: str) -> int:
-        if "Saved pipeline" not in text and "saving the final best model" not in text:
-            print(text, end="", flush=True)
-        return len(text)
+        predictions = teacher.predict_pairs(batch)
+    for item, (spans, pairs, probs) in zip(batch, predictions, strict=True):
+        probs = probs * (probs >= probs.max(axis=1, keepdims=True).clip(max=FAINT))
+        probs /= probs.sum(axis=1, keepdims=True)
+        if has_rels(item.doc):
+            probs = GOLD_SHARE * GoldPairs().targets(item, scheme) + (1 - GOLD_SHARE) * probs
+        rels = [
+            link.between(spans[first], spans[second], scheme.probability(row, link))
+            for (first, second), row in zip(pairs, probs, strict=True)
+            for link in {link for index in row.nonzero()[0] for link in scheme.classes[index]}
+        ]
+        set_rels(item.doc, rels)
 
 
 def _train(config: Config, docs: list[Doc], labels: Any, output: Path, gpu_id: int) -> None:
-    """Run spaCy's training loop, with the teacher's classes, and keep the best checkpoint."""
+    """Run spaCy's training loop, with the teacher's classes, and keep the checkpoint to ship."""
     with tempfile.TemporaryDirectory(dir=output.parent) as name:
         folder, own = Path(name), config.copy()
         write_corpus(docs, folder / "train.spacy")
@@ -201,9 +207,8 @@ def _train(config: Config, docs: list[Doc], labels: Any, output: Path, gpu_id: i
         own["paths"]["train"] = (folder / "train.spacy").as_posix()
         initial = own.setdefault("initialize", {}).setdefault("components", {})
         initial["relation_rbert"] = {"labels": reader}
-        nlp = init_nlp(own, use_gpu=gpu_id)
-        loop.train(nlp, folder, use_gpu=gpu_id, stdout=_Progress(), stderr=sys.stderr)
-        (folder / "model-best").rename(output)
+        train_pipeline(own, folder, gpu_id)
+        (folder / BEST).rename(output)
     saved = load_config(output / "config.cfg")  # It must not name the files that are now gone.
     saved["paths"]["train"] = config["paths"]["train"]
     del saved["initialize"]["components"]["relation_rbert"]

@@ -1,30 +1,27 @@
 """Making an int8 copy of a trained pipeline."""
 
-import random
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from spacy.language import Language
-from spacy.tokens import Doc
 from thinc.api import Model
 
 from ..errors import RbertError, require
 from ..files import require_free, staged
 from ..io.formats.corpus import read_examples
-from ..models.inputs.marking import PlainTokens
-from ..models.inputs.windows import Window
-from ..models.runtime.int8_export import export_int8
-from ..models.shim import NetworkShim
+from ..models.network import Network
+from ..models.nodes import encoder_shims, network_shims
+from ..models.runtime.int8_export import Sample, export_int8
+from ..models.shim import NetworkShim, Sampler
 from ..pipeline.loading import COMPARED, corpus_path, find_extractor, load_pipeline
 
 CALIBRATION_WINDOWS = 64
 
 
-class AccuracyLoss(RbertError):
-    """The int8 copy scored too far below the original."""
+class Refused(RbertError):
+    """There is no int8 copy: the encoder cannot be exported, or the copy scored too low."""
 
 
 @dataclass
@@ -55,25 +52,14 @@ def optimize(
     assert nlp.path
     require_free(output, overwrite, "meta.json", source=nlp.path)
     find_extractor(nlp)
-    networks = [(shim, shim.trainable.network) for shim in _shims(nlp)]
-    examples = read_examples(corpus_path(nlp, "dev", dev), nlp)
-    before = nlp.evaluate(examples)
-    docs = [example.reference for example in examples]
-    for shim, network in networks:
-        shim.use_graph(export_int8(network, _sample_windows(nlp, shim, docs)))
-    after = nlp.evaluate(examples)
-    gold = sum(scores["support"] for scores in before["rel_per_type"].values())
-    margin = max(max_loss, 200 / max(gold, 1)) if max_loss > 0 else max_loss
-    names = [name for name in COMPARED if name in before]
-    for name in names:
-        if 100 * (before[name] - after[name]) > margin:
-            if remove_stale and output.exists():
-                shutil.rmtree(output)
-            raise AccuracyLoss(
-                f"int8 lowers {name} from {100 * before[name]:.2f} to {100 * after[name]:.2f}, by "
-                f"more than {margin:.2f}, so nothing was written. Use {model} as it is, or raise "
-                "--max-loss."
-            )
+    try:
+        before, after = _quantise(nlp, corpus_path(nlp, "dev", dev))
+        names = [name for name in COMPARED if name in before]
+        _check_scores(before, after, names, max_loss)
+    except Refused as refusal:
+        if remove_stale and output.exists():
+            shutil.rmtree(output)
+        raise Refused(f"{refusal} Nothing was written, and {model} works as it is.") from None
     performance = nlp.meta.get("performance", {})
     performance.update({name: after[name] for name in performance if name in after})
     with staged(output) as draft:
@@ -82,22 +68,48 @@ def optimize(
     return Optimized(next(scores), next(scores), _size(nlp.path), _size(output))
 
 
-def _shims(nlp: Language) -> list[NetworkShim]:
-    models = [getattr(pipe, "model", None) for _, pipe in nlp.components]
-    nodes = [node for model in models if isinstance(model, Model) for node in model.walk()]
-    return [shim for node in nodes for shim in node.shims if isinstance(shim, NetworkShim)]
+def _quantise(nlp: Language, dev: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Make each network int8, in place. Returns the dev scores before and after."""
+    pipes = (pipe for _, pipe in nlp.pipeline)
+    models = [pipe.model for pipe in pipes if isinstance(getattr(pipe, "model", None), Model)]  # type: ignore[attr-defined]
+    shims = dict.fromkeys(shim for model in models for shim in network_shims(model))
+    networks = {shim: shim.trainable.network for shim in shims}
+    samplers = {shim: Sampler(CALIBRATION_WINDOWS) for shim in shims}
+    examples = read_examples(dev, nlp)
+    for shim in shims:
+        shim.sampler = samplers[shim]
+    before = nlp.evaluate(examples)
+    for shim in shims:
+        shim.sampler = None
+        require(samplers[shim].samples, f"{dev} has no candidate pairs. Name another with --dev.")
+        _export(shim, networks[shim], samplers[shim].samples)
+    for shared in (shim for model in models for shim in encoder_shims(model)):
+        shared.encoder.forget()
+    return before, nlp.evaluate(examples)
 
 
-def _sample_windows(nlp: Language, shim: NetworkShim, docs: Sequence[Doc]) -> list[Window]:
-    extractor = find_extractor(nlp)
-    windows: list[Window] = []
-    for doc in random.Random(0).sample(docs, len(docs)):
-        item = doc if isinstance(shim.layout, PlainTokens) else extractor.candidates(doc)
-        windows += islice(shim.windows([item]), 4)
-        if len(windows) >= CALIBRATION_WINDOWS:
-            break
-    require(windows, "The dev corpus has no candidate pairs. Name another with --dev.")
-    return windows
+def _export(shim: NetworkShim, network: Network, samples: list[Sample]) -> None:
+    try:
+        shim.use_graph(export_int8(network, samples))
+    except Exception as error:  # PyTorch's exporter and ONNX Runtime have many of their own.
+        cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+        raise Refused(
+            f"The encoder {shim.settings.name} cannot be exported to ONNX ({cause}). For int8, "
+            "train on one that is laid out as BERT is."
+        ) from None
+
+
+def _check_scores(
+    before: dict[str, Any], after: dict[str, Any], names: list[str], max_loss: float
+) -> None:
+    gold = sum(scores["support"] for scores in before["rel_per_type"].values())
+    margin = max(max_loss, 200 / max(gold, 1)) if max_loss > 0 else max_loss
+    for name in names:
+        if 100 * (before[name] - after[name]) > margin:
+            raise Refused(
+                f"int8 lowers {name} from {100 * before[name]:.2f} to {100 * after[name]:.2f}, by "
+                f"more than {margin:.2f}. To accept that, raise --max-loss."
+            )
 
 
 def _size(folder: Path) -> int:

@@ -13,10 +13,10 @@ from thinc.types import Ints2d
 from thinc.util import get_torch_default_device
 from tqdm import tqdm
 
-from ..doc.candidates import entity_spans
+from ..doc.entities import entity_spans
 from ..doc.sentences import sentence_bounds
 from ..errors import require
-from ..models.encoder import fetch_language_model
+from ..models.pretrained import fetch_language_model
 from ..models.runtime.precision import mixed_precision
 
 WORD_RATE, ENTITY_RATE = 0.25, 0.5

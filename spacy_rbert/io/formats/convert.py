@@ -9,7 +9,7 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ...doc.candidates import OVERLAPPING_KEY
+from ...doc.entities import OVERLAPPING_KEY
 from ...errors import RbertError, require
 from .account import Account
 from .corpus import write_corpus

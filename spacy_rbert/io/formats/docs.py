@@ -8,8 +8,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import filter_spans
 
-from ...doc.candidates import OVERLAPPING_KEY
-from ...doc.relation import Relation, set_rels, span_at
+from ...doc.entities import OVERLAPPING_KEY, span_at
+from ...doc.relation import Relation, set_rels
 from .record import Record
 
 

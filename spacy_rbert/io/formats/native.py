@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from spacy.tokens import Doc
 
-from ...doc.candidates import entity_spans
+from ...doc.entities import entity_spans
 from ...doc.relation import get_rels, span_to_dict
 from .json_records import JsonFormat, Part
 from .record import UNTYPED, Mention, Record

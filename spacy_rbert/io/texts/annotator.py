@@ -10,8 +10,9 @@ from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 
-from ...doc.candidates import OVERLAPPING_KEY, entity_spans
+from ...doc.entities import entity_spans, set_entities
 from ...errors import RbertError, require
+from ...models.runtime.devices import use_gpu
 from ...pipeline.loading import find_extractor, load_pipeline
 from ..formats.docs import record_to_doc
 from ..formats.native import Entity
@@ -35,11 +36,13 @@ class Setup:
     threshold: float | None = None
     entity_map: tuple[tuple[str, str], ...] = ()
     entity_types: tuple[str, ...] = ()
+    gpu_id: int = -1
 
 
 class Annotator:
     def __init__(self, setup: Setup, *, relations: bool = True) -> None:
         """Load the pipelines. Without `relations`, Docs get their entities and no more."""
+        use_gpu(setup.gpu_id)
         self.nlp = load_pipeline(setup.model)
         self.ner = load_pipeline(setup.ner) if setup.ner else None
         self.extractor = find_extractor(self.nlp)
@@ -47,7 +50,7 @@ class Annotator:
         self.extractor.cfg["entity_map"].update(setup.entity_map)
         if setup.threshold is not None:
             self.extractor.cfg["threshold"] = setup.threshold
-        self._entity_types = set(setup.entity_types)
+        self._entity_types = {name.casefold() for name in setup.entity_types}
         position = self.nlp.pipe_names.index(self.extractor.name)
         self._before = self.nlp.pipe_names[:position]
         self._after = self.nlp.pipe_names[position:] if relations else []
@@ -59,6 +62,27 @@ class Annotator:
         self.finds_entities = bool(
             self.ner or _recognisers(self.nlp, self._before, or_unknown=True)
         )
+        self._check_entity_types()
+
+    def _names(self, entity_type: str) -> set[str]:
+        """Give the names by which --entity-type can mean a type."""
+        mapped = self.extractor.cfg["entity_map"].get(entity_type, entity_type)
+        return {entity_type.casefold(), mapped.casefold()}
+
+    def _wants(self, entity_type: str) -> bool:
+        return not self._entity_types or bool(self._entity_types & self._names(entity_type))
+
+    def _check_entity_types(self) -> None:
+        """Refuse an --entity-type that neither the recognisers nor the relation model know."""
+        pipes = [self.nlp.get_pipe(name) for name in self._recognisers]
+        if self.ner:
+            pipes += map(self.ner.get_pipe, _recognisers(self.ner, self.ner.pipe_names))
+        if not pipes or not all(hasattr(pipe, "labels") for pipe in pipes):
+            return  # The entities can have any type.
+        known = {label for pipe in pipes for label in getattr(pipe, "labels", ())}
+        known.update(self.extractor.scheme.entity_types, self.extractor.cfg["entity_map"])
+        unknown = self._entity_types.difference(*map(self._names, known))
+        require(not unknown, f"No type is called {sorted(unknown)}. Choose from {sorted(known)}.")
 
     def annotate(self, items: Sequence[Item]) -> list[Doc | str]:
         """Give each item's Doc, or the reason that it has none."""
@@ -124,9 +148,11 @@ class Annotator:
         own_key = None if given or self.ner else self.spans_key
         for doc in docs:
             if self._entity_types or own_key != self.spans_key:
-                wanted, spans = self._entity_types, entity_spans(doc, own_key)
-                kept = [span for span in spans if not wanted or span.label_ in wanted]
-                doc.spans[self.spans_key or OVERLAPPING_KEY] = kept
+                kept = [span for span in entity_spans(doc, own_key) if self._wants(span.label_)]
+                if self.spans_key:
+                    doc.spans[self.spans_key] = kept
+                else:
+                    set_entities(doc, kept)
             check_entities(doc, self.spans_key)
         return _run(self.nlp, self._after, docs)
 

@@ -4,7 +4,7 @@ import re
 
 from spacy.tokens import Doc
 
-from ...doc.candidates import entity_spans
+from ...doc.entities import entity_spans
 from ...doc.sentences import sentence_numbers
 from ...errors import require
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TextIO
 
 from spacy.vocab import Vocab
 
-from ...doc.candidates import entity_spans, has_entity_annotation
+from ...doc.entities import entity_spans, has_entity_annotation
 from ...doc.relation import span_to_dict
 from ...errors import RbertError, require
 from ...files import files_in

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,22 @@ from ...errors import RbertError, require
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float32]
+
+
+class Pieces(NamedTuple):
+    """A run of word pieces, or of any other units of a text. Each field is (pieces,)."""
+
+    ids: Ints
+    starts: Ints
+    ends: Ints
+    """Character offsets in the Doc."""
+
+    def ranges(self, char_spans: Ints) -> Ints:
+        """Find the range of pieces that each span of characters touches, (spans, 2)."""
+        ranges = np.empty_like(char_spans)
+        ranges[:, 0] = self.ends.searchsorted(char_spans[:, 0], side="right")
+        ranges[:, 1] = self.starts.searchsorted(char_spans[:, 1], side="left")
+        return ranges
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,11 @@ class WordPieces:
 
     @classmethod
     def of_encoder(cls, name: str, tokenizer: Any, transformer: Any) -> Self:
+        require(
+            hasattr(tokenizer, "backend_tokenizer"),
+            f"The encoder {name!r} has only a slow tokenizer, which cannot say where its word "
+            "pieces lie in the text. Choose an encoder that has a tokenizer.json.",
+        )
         require(
             len(tokenizer) > len(tokenizer.all_special_ids),
             f"The encoder {name!r} has no tokenizer files, so every word would be unknown. "
@@ -60,11 +81,11 @@ class WordPieces:
         tokenizer.encode_special_tokens = True  # "[SEP]" in a text is three pieces of text.
         return tokenizer
 
-    def split(self, text: str) -> tuple[Ints, Ints]:
-        """Return the ids (pieces,) and the character offsets (pieces, 2) of a text's pieces."""
+    def split(self, text: str, offset: int = 0) -> Pieces:
+        """Split a text that starts at a character offset of its Doc."""
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
-        offsets = np.fromiter(chain.from_iterable(encoding.offsets), np.int64)
-        return np.array(encoding.ids, dtype=np.int64), offsets.reshape(-1, 2)
+        offsets = np.fromiter(chain.from_iterable(encoding.offsets), np.int64) + offset
+        return Pieces(np.array(encoding.ids, dtype=np.int64), offsets[::2], offsets[1::2])
 
     def mask_some(self, ids: Ints, rate: float) -> None:
         """Hide a random share of a window's pieces, in place, sparing its first and last."""
@@ -73,7 +94,7 @@ class WordPieces:
         ids[1:-1][np.random.random(len(ids) - 2) < rate] = self.mask_id
 
     def marker_id(self, symbol: str) -> int:
-        ids, _ = self.split(" " + symbol)
+        ids = self.split(" " + symbol).ids
         require(
             len(ids) and ids[-1] != self.unknown_id,
             f"The encoder's vocabulary lacks the marker {symbol!r}. Choose another encoder, or "

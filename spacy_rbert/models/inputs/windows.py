@@ -1,17 +1,14 @@
 """Cutting passages of any length into windows that the encoder can read."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from spacy.tokens import Doc
 
-from ...doc.sentences import sentence_bounds
 from ...errors import RbertError
-from .pieces import Floats, Ints, WordPieces
+from .pieces import Floats, Ints
 
 Segments = tuple[tuple[int, int], ...]
 Output = tuple[Ints, Floats]
@@ -22,35 +19,13 @@ class Window(NamedTuple):
     """One input sequence for the encoder, and what to read from its output."""
 
     ids: Ints
-    """(pieces,)"""
+    """(pieces,): ids of word pieces or, after another encoder, rows of its table of states."""
     features: Floats
     """(pieces, features): how much of each learned vector to add to a piece's embedding."""
     ranges: Ints
-    """(rows, k, 2): the k ranges of states that the head pools for each output row."""
+    """(rows, k, 2): the ranges of states for each output row, in the order of `Reducer.reads`."""
     rows: Ints
     """(rows,): where these rows belong in the model's output."""
-
-
-class Passages:
-    """Splits runs of a Doc's sentences into word pieces."""
-
-    def __init__(self, doc: Doc, pieces: WordPieces) -> None:
-        self.bounds = sentence_bounds(doc)
-        self._doc = doc
-        self._pieces = pieces
-
-    def sentence_of(self, token: int) -> int:
-        return bisect_right(self.bounds, token) - 1
-
-    def split(self, first: int, last: int, char_spans: Ints) -> tuple[Ints, Ints]:
-        """Return the piece ids of sentences `first` to `last`, and the range of each char span."""
-        passage = self._doc[self.bounds[first] : self.bounds[last + 1]]
-        ids, offsets = self._pieces.split(passage.text)
-        offsets += passage.start_char
-        ranges = np.empty_like(char_spans)
-        ranges[:, 0] = offsets[:, 1].searchsorted(char_spans[:, 0], side="right")
-        ranges[:, 1] = offsets[:, 0].searchsorted(char_spans[:, 1], side="left")
-        return ids, ranges
 
 
 @dataclass(frozen=True)
@@ -63,12 +38,12 @@ class Cutter:
     """The number that a window may grow to for a pair that needs it."""
 
     @classmethod
-    def of(cls, pieces: WordPieces, max_pieces: int, reserved: int) -> "Cutter":
-        return cls(min(max_pieces, pieces.max_length) - reserved, pieces.max_length - reserved)
+    def of(cls, max_length: int, max_pieces: int, reserved: int) -> "Cutter":
+        return cls(min(max_pieces, max_length) - reserved, max_length - reserved)
 
     def around(self, length: int, pair: list[list[int]]) -> Segments:
         """Centre a window on two ranges. Past the limit, leave out the middle of their gap."""
-        (start, first_end), (second_start, second_end) = pair
+        (start, first_end), (second_start, second_end) = pair[0], pair[-1]
         end = max(first_end, second_end)
         if end - start <= self.limit:
             size = max(self.size, end - start)
@@ -85,6 +60,7 @@ class Cutter:
 
     def share(self, length: int, pairs: Ints) -> Iterator[tuple[Segments, Ints]]:
         """Group pairs (pairs, 2, 2) by the half-overlapping window in which each is most central.
+        Single ranges, (ranges, 1, 2), are grouped likewise.
 
         YIELDS: Each window's segments and the indices of its pairs.
         """
@@ -94,7 +70,7 @@ class Cutter:
         stride = max(1, self.size // 2)
         groups = defaultdict(list)
         for index, pair in enumerate(pairs.tolist()):
-            start, end = pair[0][0], max(pair[0][1], pair[1][1])
+            start, end = pair[0][0], max(pair[0][1], pair[-1][1])
             low = round((start + end - self.size) / 2 / stride) * stride
             low = max(0, min(low, length - self.size))
             fits = low <= start and end <= low + self.size

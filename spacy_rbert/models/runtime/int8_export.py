@@ -6,27 +6,36 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..inputs.windows import Window
+from ..layers import layer_list
 from ..network import Network
-from .int8_runtime import graph_inputs
+from .int8_runtime import Int8Runtime
+
+Sample = tuple[np.ndarray, ...]
+"""`Network.forward`'s arguments for one window."""
+
+INPUT_NAMES = "inputs", "features", "ranges"
 
 
-def export_int8(network: Network, windows: Sequence[Window]) -> bytes:
+def export_int8(network: Network, samples: Sequence[Sample]) -> bytes:
     """Return the network as a graph for one window, calibrated on the given windows."""
     network = copy.deepcopy(network).cpu().requires_grad_(False)
-    network.transformer.set_attn_implementation("eager")
-    peaks = _input_peaks(network, windows)
-    words = network.transformer.get_input_embeddings()
-    network.transformer.set_input_embeddings(Int8Embedding(words))
+    if network.transformer is not None:
+        network.transformer.set_attn_implementation("eager")
+    peaks = _input_peaks(network, samples)
+    if network.reads_pieces:
+        words = network.transformer.get_input_embeddings()
+        network.transformer.set_input_embeddings(Int8Embedding(words))
     for name, module in list(network.named_modules()):
-        # Scores are read straight off the head's last layer, which is too small to matter.
-        if isinstance(module, nn.Linear) and module in peaks and name != "head.output":
+        # Scores are read straight off the scorer, which is too small to matter.
+        if isinstance(module, nn.Linear) and module in peaks and not name.startswith("scorer"):
             network.set_submodule(name, Int8Linear(module, peaks[module]))
-    _skip_unread_states(network)
-    example = _tensors(max(windows, key=lambda window: len(window.ids)))
+    if network.transformer is not None and "first" in network.range_names:
+        _skip_unread_states(network)
+    example = _tensors(max(samples, key=lambda sample: sample[0].size))
     example["ranges"] = example["ranges"][:1].repeat(2, 1, 1)  # A size of 1 would be fixed.
     free = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -34,22 +43,24 @@ def export_int8(network: Network, windows: Sequence[Window]) -> bytes:
         program = torch.onnx.export(
             network.eval(),
             kwargs=example,
-            input_names=list(example),
-            dynamic_shapes={"ids": {1: free}, "features": {1: free}, "ranges": {0: free}},
+            input_names=INPUT_NAMES,
+            dynamic_shapes={"inputs": {1: free}, "features": {1: free}, "ranges": {0: free}},
             opset_version=20,
             verbose=False,
         )
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this machine's paths.
-    return program.model_proto.SerializeToString()
+    graph = program.model_proto.SerializeToString()
+    Int8Runtime(graph).run_one(samples[0])  # A graph that cannot run fails here, and not in use.
+    return graph
 
 
-def _tensors(window: Window) -> dict[str, Tensor]:
-    return {name: torch.from_numpy(array) for name, array in graph_inputs(window).items()}
+def _tensors(sample: Sample) -> dict[str, Tensor]:
+    return dict(zip(INPUT_NAMES, map(torch.from_numpy, sample), strict=True))
 
 
-def _input_peaks(network: Network, windows: Sequence[Window]) -> dict[nn.Module, Tensor]:
+def _input_peaks(network: Network, samples: Sequence[Sample]) -> dict[nn.Module, Tensor]:
     """Find the largest magnitude of each input channel of each linear layer."""
     peaks: dict[nn.Module, Tensor] = {}
 
@@ -59,8 +70,8 @@ def _input_peaks(network: Network, windows: Sequence[Window]) -> dict[nn.Module,
 
     linears = [module for module in network.modules() if isinstance(module, nn.Linear)]
     hooks = [module.register_forward_pre_hook(record) for module in linears]
-    for window in windows:
-        network(**_tensors(window))
+    for sample in samples:
+        network(**_tensors(sample))
     for hook in hooks:
         hook.remove()
     return peaks
@@ -71,15 +82,15 @@ def _skip_unread_states(network: Network) -> None:
 
     From there on, each state is worked on alone. This applies to encoders laid out as BERT is.
     """
-    last = f"encoder.layer.{network.transformer.config.num_hidden_layers - 1}.attention.output"
-    after_attention = dict(network.transformer.named_modules()).get(last)
-    if after_attention is None:
+    name, layers = layer_list(network.transformer)
+    after_attention = dict(layers[-1].named_modules()).get("attention.output")
+    if after_attention is None or name != "encoder.layer":
         return
     read: list[Tensor] = []
 
     def find(module: nn.Module, args: tuple[()], inputs: dict[str, Tensor]) -> Any:
         starts, ends = inputs["ranges"].reshape(-1, 2, 1).unbind(1)
-        positions = torch.arange(inputs["ids"].shape[1])
+        positions = torch.arange(inputs["inputs"].shape[1])
         wanted = ((starts <= positions) & (positions < ends)).any(0) | (positions == 0)
         read[:] = wanted.nonzero().unbind(1)
         torch._check(read[0].shape[0] > 0)

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from spacy.util import minibatch
 
+from ..inputs.pieces import Floats
 from ..inputs.windows import Output, Window
 
 MADE_TOGETHER = 256
@@ -40,16 +41,25 @@ class Int8Runtime:
             disabled_optimizers=["SkipLayerNormFusion"],  # Several times slower than its parts.
         )
 
-    def run(self, windows: Iterator[Window]) -> Iterator[Output]:
-        for some in minibatch(windows, MADE_TOGETHER):
-            yield from self._share(some)
+    @cached_property
+    def _input_names(self) -> list[str]:
+        return [argument.name for argument in self._session.get_inputs()]
 
-    def _share(self, windows: list[Window]) -> list[Output]:
-        session, queue, outputs = self._session, iter(windows), []
+    def run_one(self, inputs: tuple[np.ndarray, ...]) -> Floats:
+        return self._session.run(None, dict(zip(self._input_names, inputs, strict=True)))[0]
+
+    def run(self, windows: Iterator[Window], table: Floats | None) -> Iterator[Output]:
+        """Give each window's rows. With a table of states, the windows' ids are rows of it."""
+        assert self._input_names  # The session is made here, before threads can each make one.
+        for some in minibatch(windows, MADE_TOGETHER):
+            yield from self._share(some, table)
+
+    def _share(self, windows: list[Window], table: Floats | None) -> list[Output]:
+        queue, outputs = iter(windows), []
 
         def work() -> None:
             for window in queue:
-                outputs.append((window.rows, session.run(None, graph_inputs(window))[0]))
+                outputs.append((window.rows, self.run_one(graph_inputs(window, table))))
 
         threads = min(torch.get_num_threads(), len(windows))
         with ThreadPoolExecutor(threads) as pool:
@@ -66,6 +76,7 @@ class Int8Runtime:
         return {"graph": self.graph}
 
 
-def graph_inputs(window: Window) -> dict[str, np.ndarray]:
+def graph_inputs(window: Window, table: Floats | None) -> tuple[np.ndarray, ...]:
     """Give `Network.forward`'s arguments for a batch of one window."""
-    return {"ids": window.ids[None], "features": window.features[None], "ranges": window.ranges}
+    inputs = window.ids if table is None else table[window.ids]
+    return inputs[None], window.features[None], window.ranges

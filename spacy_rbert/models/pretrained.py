@@ -14,10 +14,11 @@ from ..errors import RbertError
 from .inputs.pieces import WordPieces
 
 
-def fetch_encoder(name: str, transformer_config: dict[str, object]) -> HFObjects:
+def fetch_encoder(name: str, transformer_config: dict[str, object] | None) -> HFObjects:
     """Load a pretrained encoder and its tokenizer, by Hub name or from a folder."""
     with _explained(name):
-        return huggingface_from_pretrained(name, {}, {**transformer_config, "dtype": "float32"})
+        config = {**(transformer_config or {}), "dtype": "float32"}
+        return huggingface_from_pretrained(name, {}, config)
 
 
 def fetch_language_model(name: str) -> tuple[Any, Any, int, bool]:
@@ -38,7 +39,7 @@ def fetch_language_model(name: str) -> tuple[Any, Any, int, bool]:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, ImportError) as error:
         raise RbertError(
             f"Cannot load the encoder {name!r}. Name a model on the Hugging "
             f"Face Hub, or a folder with its config, weights and tokenizer files. ({error})"

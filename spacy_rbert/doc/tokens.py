@@ -1,0 +1,38 @@
+"""A tokenizer that keeps HTML tags and footnote marks apart from the words beside them."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.util import registry
+
+_MARKUP = r"</?[A-Za-z][\w:-]{0,30}/?>|\[\d{1,4}\]"
+_BEFORE_MARKUP = r"[.,;:!?)\"”](?=[.\"”]?(?:</?[A-Za-z]|\[))|['’]s(?=</?[A-Za-z]|\[)"
+_INSIDE_WORD = rf"{_MARKUP}|{_BEFORE_MARKUP}|(?<=[\"'])/?>|<(?=[A-Za-z])|(?<=[.,;:!?])\["
+
+
+@registry.tokenizers("spacy_rbert.Tokenizer.v1")
+def build_tokenizer() -> Callable[[Language], Any]:
+    """Build the language's own tokenizer. If it works by rules, add those for markup.
+
+    Without them, `Leeds.[1]` and `Leeds.</p>` leave no token `Leeds` to be an entity.
+    """
+
+    def make(nlp: Language) -> Any:
+        usual = registry.resolve({"tokenizer": nlp.default_config["nlp"]["tokenizer"]})
+        tokenizer = usual["tokenizer"](nlp)
+        if isinstance(tokenizer, Tokenizer):
+            rules: Any = tokenizer
+            rules.prefix_search = _extend(rules.prefix_search, f"^(?:{_MARKUP})").search
+            rules.suffix_search = _extend(rules.suffix_search, f"(?:{_MARKUP})$").search
+            rules.infix_finditer = _extend(rules.infix_finditer, _INSIDE_WORD).finditer
+        return tokenizer
+
+    return make
+
+
+def _extend(method: Any, pattern: str) -> re.Pattern[str]:
+    """Put a pattern before the one whose bound method is given."""
+    return re.compile(f"{pattern}|{method.__self__.pattern}" if method else pattern)

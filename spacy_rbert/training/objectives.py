@@ -1,0 +1,83 @@
+"""What a relation model is trained towards. An objective owns the targets and the loss."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from spacy.tokens import Doc
+from spacy.util import registry
+from thinc.api import NumpyOps
+
+from ..doc.candidates import Candidates
+from ..doc.relation import has_rels
+from ..models.inputs.pieces import Floats
+from .gold import match_gold
+from .labels import LabelScheme, Link
+
+softmax = NumpyOps().softmax
+
+
+class Loss(NamedTuple):
+    mean: float
+    gradient: Floats
+    """That of the rows' summed loss, so that batches of any size can be accumulated."""
+
+
+def cross_entropy(logits: Floats, targets: Floats) -> Loss:
+    """Compare rows of logits with distributions. A row of zeros is unknown, and teaches nothing."""
+    if not len(logits):
+        return Loss(0.0, logits)
+    probs, known = softmax(logits), targets.any(axis=1, keepdims=True)
+    total = -(targets * np.log(probs + 1e-30)).sum()
+    return Loss(float(total / max(1, known.sum())), (probs - targets) * known)
+
+
+class GoldPairs:
+    """Each candidate pair has exactly the relations that its reference gives it."""
+
+    def learns_from(self, reference: Doc) -> bool:
+        """Tell whether a Doc's pairs are known. A Doc that nobody annotated has no negatives."""
+        return has_rels(reference)
+
+    def targets(self, item: Candidates, scheme: LabelScheme) -> Floats:
+        """Give the distribution over classes that each pair should get, (pairs, classes)."""
+        rows = [self._target(links, scheme) for links in match_gold(item, scheme.symmetric).links]
+        return np.array(rows, np.float32).reshape(-1, len(scheme.classes))
+
+    def _target(self, links: dict[Link, float], scheme: LabelScheme) -> Floats:
+        return scheme.target(frozenset(links))
+
+    def loss(
+        self, batch: Sequence[Candidates], logits: Floats, scheme: LabelScheme, smoothing: float
+    ) -> Loss:
+        """Judge the logits of a batch's pairs, with a share of each target spread evenly."""
+        targets = np.concatenate([logits[:0], *(self.targets(item, scheme) for item in batch)])
+        return cross_entropy(logits, targets + smoothing * (1 / len(scheme.classes) - targets))
+
+
+class SoftPairs(GoldPairs):
+    """A relation's score is the probability that it holds. The rest goes to "no relation"."""
+
+    def _target(self, links: dict[Link, float], scheme: LabelScheme) -> Floats:
+        target, left = np.zeros(len(scheme.classes), np.float32), dict(links)
+        for index, together in scheme.combinations:
+            if together <= left.keys():
+                # Scores do not say how often relations hold together. Take them as independent.
+                target[index] = np.prod([left[link] for link in together])
+                left.update({link: left[link] - target[index] for link in together})
+        for link, score in left.items():
+            target[scheme.own_class(link)] = score
+        target[0] = max(0, 1 - target.sum())
+        return target / target.sum()
+
+
+@registry.misc("spacy_rbert.GoldPairs.v1")
+def build_gold_pairs() -> GoldPairs:
+    """Build the usual objective: a reference's relations are true, and its other pairs are not."""
+    return GoldPairs()
+
+
+@registry.misc("spacy_rbert.SoftPairs.v1")
+def build_soft_pairs() -> GoldPairs:
+    """Build the objective for a teacher's labels: each relation's score is its probability."""
+    return SoftPairs()

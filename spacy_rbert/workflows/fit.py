@@ -1,0 +1,109 @@
+"""Running spaCy's training loop, choosing the checkpoint to ship, and putting it in place."""
+
+import io
+import math
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from spacy.training import loop
+from spacy.training.initialize import init_nlp
+from spacy.util import load_meta
+from thinc.api import Config
+
+from ..errors import RbertError
+from ..models.runtime.devices import use_gpu
+
+BEST, LAST = "model-best", "model-last"
+RESULTS = BEST, "model-int8", "metrics.json", "metrics-int8.json", "report.html"
+"""A trained pipeline, and what the project makes from it."""
+
+
+@dataclass
+class Choice:
+    """The dev scores of the best checkpoint and the last, and how far chance alone moves them."""
+
+    best: float
+    last: float
+    noise: float
+
+    @property
+    def ships_last(self) -> bool:
+        return self.best - self.last <= self.noise
+
+
+def fit(config: Config, output: Path, gpu_id: int = -1) -> Choice:
+    """Train into `output`. Its earlier results stay until the new pipeline is whole, and then
+    move together to `previous`. A run that was stopped leaves its checkpoints in `unfinished`."""
+    work = output / "unfinished"
+    work.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(output / ".lock", timeout=0):
+            choice = train(config, work, gpu_id)
+            _set_aside(output)
+            shutil.rmtree(output / LAST, ignore_errors=True)
+            for name in BEST, LAST:
+                os.replace(work / name, output / name)
+    except Timeout:
+        raise RbertError(f"Another run is training into {output}. Wait for it.") from None
+    shutil.rmtree(work)
+    return choice
+
+
+def _set_aside(output: Path) -> None:
+    if not (output / BEST).exists():
+        return
+    previous = output / "previous"
+    shutil.rmtree(previous, ignore_errors=True)
+    previous.mkdir()
+    for name in RESULTS:
+        if (output / name).exists():
+            os.replace(output / name, previous / name)
+
+
+def train(config: Config, folder: Path, gpu_id: int) -> Choice:
+    """Write `model-last`, and as `model-best` the checkpoint to ship.
+
+    That is the last one, unless an earlier one beat it by more than the dev set's noise.
+    """
+    use_gpu(gpu_id)
+    nlp = init_nlp(config, use_gpu=gpu_id)
+    loop.train(nlp, folder, use_gpu=gpu_id, stdout=_Progress(), stderr=sys.stderr)
+    best, last = (load_meta(folder / name / "meta.json")["performance"] for name in (BEST, LAST))
+    choice = compare_checkpoints(best, last, nlp.config["training"]["score_weights"])
+    if choice.ships_last:
+        shutil.rmtree(folder / BEST)
+        shutil.copytree(folder / LAST, folder / BEST)
+    return choice
+
+
+def compare_checkpoints(
+    best: dict[str, Any], last: dict[str, Any], weights: dict[str, float | None]
+) -> Choice:
+    """Weigh two checkpoints' dev scores as spaCy does.
+
+    The noise is half the 95% interval of a proportion among the dev set's gold relations, with two
+    successes and two failures added, so that a perfect score on a few relations proves little.
+    """
+    used = {name: weight for name, weight in weights.items() if weight}
+    high, low = (
+        sum(weight * (scores.get(name) or 0) for name, weight in used.items())
+        / (sum(used.values()) or 1)
+        for scores in (best, last)
+    )
+    gold = sum(label["support"] for label in (last.get("rel_per_type") or {}).values())
+    share = (gold * min(1, max(0, (high + low) / 2)) + 2) / (gold + 4)
+    return Choice(high, low, 1.96 * math.sqrt(share * (1 - share) / (gold + 4)))
+
+
+class _Progress(io.StringIO):
+    """Prints spaCy's progress, but not its word that it saved a checkpoint, which then moves."""
+
+    def write(self, text: str) -> int:
+        if "Saved pipeline" not in text and "saving the final best model" not in text:
+            print(text, end="", flush=True)
+        return len(text)
