@@ -1,39 +1,38 @@
-"""Reading text files, and writing outputs whole or not at all."""
+"""Listing a folder, and writing outputs whole or not at all."""
 
 import os
-import re
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .errors import RbertError, require
-
-
-def read_text(path: Path) -> str:
-    """Read UTF-8 with its line ends as they are, since offsets may count them."""
-    try:
-        return path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise RbertError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-
-
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield the number and stripped text of each line that is not blank."""
-    lines = enumerate(re.split(r"\r\n?|\n", read_text(path)), 1)
-    return ((number, line.strip()) for number, line in lines if line.strip())
+from .errors import require
 
 
 def files_in(source: Path) -> list[Path]:
-    """List a folder's files at any depth, without hidden ones. A file stands for itself."""
+    """List a folder's files at any depth, without hidden ones. A file stands for itself.
+
+    Links to folders are followed, but no folder is listed twice, and none above the source.
+    """
     if not source.is_dir():
         return [source]
-    return sorted(
-        path
-        for path in source.rglob("*")
-        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(source).parts)
-    )
+    files, folders, seen = [], deque([source]), set(source.resolve().parents)
+    while folders:
+        folder = folders.popleft()
+        if folder.resolve() in seen:
+            continue
+        seen.add(folder.resolve())
+        for path in sorted(folder.iterdir()):
+            if path.name.startswith("."):
+                continue
+            if path.is_file():
+                files.append(path)
+            elif path.is_dir() and path.is_symlink():
+                folders.append(path)  # Last, so that a folder is listed under its own name.
+            elif path.is_dir():
+                folders.appendleft(path)
+    return sorted(files)
 
 
 def require_free(output: Path, overwrite: bool, marker: str, source: Path | None) -> None:

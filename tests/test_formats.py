@@ -195,6 +195,7 @@ def test_label_studio_both_ways_unlabelled_and_unannotated(tmp_path):
     assert triples(doc) == [("Acme", "WORKS_FOR", "Ada"), *EXPECTED]
     assert [(remark.reason, remark.place.split(", ", 1)[1]) for remark in account.remarks] == [
         ("no label", "record 1, annotation 2"),
+        ("used for entities only, since its relations were left out", "record 1, annotation 2"),
         ("the task has no annotation", "record 2"),
     ]
 
@@ -229,7 +230,7 @@ def test_the_rel_component_tutorials_corpus(tmp_path):
     ("content", "message"),
     [
         (json.dumps(NATIVE) + '\n{"text": oops}', "line 2: not valid JSON"),
-        (json.dumps(NATIVE) + '\n{"text": "a", "ents": []}', r"line 2: not a jsonl record \(rels"),
+        (json.dumps(NATIVE) + '\n{"text": "a", "rels": []}', r"line 2: not a jsonl record \(ents"),
         (NATIVE | {"ents": [{"start": 0, "end": 99}]}, "line 1: an entity runs from 0 to 99"),
         (NATIVE | {"spans": []}, "could be jsonl or prodigy"),
         (f'1\t"{TAGGED}"\n\n', "no label follows"),
@@ -249,7 +250,7 @@ def test_a_broken_file_gets_one_error_and_leaves_the_output_alone(tmp_path, cont
 
 
 def test_another_encoding_is_named(tmp_path):
-    (tmp_path / "data.csv").write_text(f"é,{TAGGED}", encoding="cp1252")
+    (tmp_path / "data.csv").write_text(f"R,{TAGGED} Иван работает в Москве", encoding="cp1251")
     with pytest.raises(RbertError, match="line 1: not UTF-8"):
         read_annotations(tmp_path / "data.csv")
 

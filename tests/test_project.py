@@ -127,7 +127,7 @@ def test_init_splits_by_text_and_takes_settings_from_the_data(tmp_path):
     settings = config["components"]["relation_rbert"]
     assert config["nlp"]["lang"] == "es" and "multilingual" in settings["model"]["name"]
     assert settings["suggester"]["max_sentences"] == 1 and settings["suggester"]["max_tokens"] > 52
-    assert settings["symmetric"] == ["CON$"]
+    assert first.settings["symmetric"] == ["CON$"]
     with pytest.raises(RbertError, match=r"already has project\.yml"):
         init(tmp_path / "a")
 

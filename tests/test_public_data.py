@@ -6,7 +6,7 @@ import re
 import pytest
 from helpers import DATA, needs_data
 
-from spacy_rbert import read_annotations
+from spacy_rbert import RbertError, init, read_annotations
 
 pytestmark = needs_data
 
@@ -43,8 +43,7 @@ COUNTERS = {
     "prodigy/madrid_es": (matches('"answer"', "*.jsonl"), matches('"head_span"', "*.jsonl"), 0),
     "brat/tutorials": (*BRAT, 0),
     "brat/chia": (*BRAT, 0),
-    "labelstudio/karanheera": (TASKS, label_studio_links, 1),
-    "labelstudio/badgerdoc": (TASKS, label_studio_links, 1),
+    "labelstudio/karanheera": (TASKS, label_studio_links, 2),
     "doccano/official": (*DOCCANO, 0),
     "doccano/medkit": (*DOCCANO, 0),
     "opennre/knowprompt_token": (OPENNRE, OPENNRE, 0),
@@ -68,3 +67,16 @@ def test_counts(name):
 def test_doccano_offsets_that_count_crlf_as_one_character():
     docs, _ = read_annotations(DATA / "doccano/medkit")
     assert [doc._.rels[0].tail.text for doc in docs] == ["2022", "2022"]
+
+
+def test_an_export_whose_one_relation_has_no_label_is_refused():
+    with pytest.raises(RbertError, match=r"relations were lost.*no label"):
+        read_annotations(DATA / "labelstudio/badgerdoc")
+
+
+def test_a_benchmarks_own_split_is_kept_and_its_overlap_found(tmp_path):
+    project = init(tmp_path, DATA / "conll04")
+    assert [len(docs) for docs in project.splits.values()] == [922, 231, 288]
+    seen = {doc.text for doc in project.splits["train"]}
+    copies = [doc.text for doc in project.splits["test"] if doc.text in seen]
+    assert len(copies) == 18 and set(copies) <= set(project.overlaps["test", "train"].same)

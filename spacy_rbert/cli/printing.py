@@ -11,6 +11,7 @@ from rich.console import Console
 from ..doc.candidates import OVERLAPPING_KEY
 from ..evaluation.table import Table, cell
 from ..io.formats.account import Account
+from ..io.formats.near_duplicates import Overlap
 
 SHOWN = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
@@ -64,6 +65,8 @@ def print_account(title: str, account: Account, everything: bool = False) -> Non
         say(f'Read as "no relation": {labels}')
     if account.overlapping:
         say(f'Entities overlap in {account.overlapping} documents: see spans["{OVERLAPPING_KEY}"].')
+    if account.entities_only:
+        say(f"{account.entities_only} documents have entities only. Their pairs are not negatives.")
     groups = defaultdict(list)
     for remark in account.remarks:
         groups[remark[:3]].append(remark)
@@ -73,3 +76,13 @@ def print_account(title: str, account: Account, everything: bool = False) -> Non
             say(f"  {remark.place}" + (f": {remark.detail[:200]}" if remark.detail else ""))
         if len(remarks) > SHOWN and not everything:
             say(f"  and {len(remarks) - SHOWN} more, which `convert --verbose` lists")
+
+
+def print_overlaps(overlaps: dict[tuple[str, str], Overlap]) -> None:
+    for (name, other), (same, similar) in overlaps.items():
+        say(
+            f"Overlap: {len(same)} {name} texts are also in {other}, and {len(similar)} more have "
+            "a near-duplicate there. That flatters the scores."
+        )
+        for text in [*same, *similar][:SHOWN]:
+            say(f"  {text[:100]}")

@@ -10,9 +10,11 @@ from spacy.tokens import Doc
 from spacy.util import load_config
 
 from ..errors import require
-from ..io.formats.convert import blank, read_annotations
+from ..io.formats.account import Account
+from ..io.formats.convert import blank
 from ..io.formats.corpus import read_annotated
-from ..io.formats.splits import split_files, text_key
+from ..io.formats.near_duplicates import overlap
+from ..io.formats.splits import read_splits
 from ..training.survey import Survey
 from .table import Table
 
@@ -26,6 +28,10 @@ class Inspection:
     survey: Survey
     shared: dict[str, list[str]]
     """For the dev and test sets, their texts that are also in the training set."""
+    similar: dict[str, list[str]]
+    """Their other texts that have a near-duplicate there."""
+    left_out: int
+    """How many texts of the export were left out because nobody had annotated them."""
 
     def tables(self) -> list[Table]:
         survey, total = self.survey, self.survey.labels.total()
@@ -90,10 +96,24 @@ class Inspection:
         if survey.missed:
             found.append(f"{len(survey.missed)} of {total} relations are never candidates.")
         if survey.unannotated:
-            found.append(survey.coverage()[-1])
+            found.append(
+                f"{survey.unannotated} documents have no relation annotation, so their pairs are "
+                "not negatives. If they have no relations, convert them with --finished, or set "
+                "doc._.rels = []."
+            )
+        if self.left_out:
+            found.append(
+                f"{self.left_out} texts are not annotated, and are left out. If there is nothing "
+                "to annotate in them, pass --finished."
+            )
         found += [
             f"{len(texts)} {name} texts are also in the training set, which flatters the scores."
             for name, texts in self.shared.items()
+            if texts
+        ]
+        found += [
+            f"{len(texts)} {name} texts have a near-duplicate in the training set."
+            for name, texts in self.similar.items()
             if texts
         ]
         return found
@@ -105,11 +125,13 @@ def inspect(
     dev: str | Path | None = None,
     config: str | Path | None = None,
     lang: str = "en",
+    finished: bool | None = None,
 ) -> Inspection:
     """Survey a corpus: a `.spacy` file, a folder with train and dev files, or an export.
 
     dev: A dev set to look for shared texts in.
     config: A training config whose component settings replace the defaults.
+    finished: Whether an export's texts with no relation are negatives, as in `read_annotations`.
     """
     settings = {}
     if config is not None:
@@ -120,20 +142,17 @@ def inspect(
     nlp = blank(lang)
     extractor: Any = nlp.add_pipe(settings.pop("factory", "relation_rbert"), config=settings)
 
-    def read(path: Path) -> list[Doc]:
+    def read(path: Path) -> tuple[dict[str, list[Doc]], dict[str, Account]]:
         if path.suffix == ".spacy":
-            return read_annotated(path, nlp.vocab)
-        return read_annotations(path, lang=lang)[0]
+            return {"train": read_annotated(path, nlp.vocab)}, {}
+        return read_splits(path, nlp, finished=finished)
 
-    paths = split_files(Path(corpus))
-    if "train" not in paths:
-        paths = {"train": Path(corpus)}
+    sets, accounts = read(Path(corpus))
+    left_out = accounts["train"].unannotated if accounts else 0
     if dev is not None:
-        paths["dev"] = Path(dev)
-    train = read(paths.pop("train"))
-    seen = set(map(text_key, train))
-    shared = {
-        name: [doc.text for doc in read(path) if text_key(doc) in seen]
-        for name, path in paths.items()
-    }
-    return Inspection(extractor.survey(train), shared)
+        sets["dev"] = [doc for docs in read(Path(dev))[0].values() for doc in docs]
+    train = sets.pop("train")
+    found = {name: overlap(docs, train) for name, docs in sets.items()}
+    shared = {name: texts.same for name, texts in found.items()}
+    similar = {name: texts.similar for name, texts in found.items()}
+    return Inspection(extractor.survey(train), shared, similar, left_out)

@@ -12,13 +12,18 @@ from typing import Any
 import numpy as np
 from spacy.tokens import Doc
 
+from ..doc.candidates import entity_spans
 from ..doc.relation import get_rels
 from ..errors import require
 from ..files import staged
 from ..io.formats.account import Account
-from ..io.formats.convert import blank, read_annotations
+from ..io.formats.convert import blank
 from ..io.formats.corpus import write_corpus
-from ..io.formats.splits import hold_out
+from ..io.formats.docbin import argument_group
+from ..io.formats.docs import set_entities
+from ..io.formats.near_duplicates import Overlap
+from ..io.formats.splits import SPLITS, hold_out, overlaps, read_splits
+from .config_labels import labels_setting
 from .configs import TEMPLATE, language_settings
 from .symmetry import symmetric_labels
 
@@ -29,10 +34,18 @@ REACHED = 99
 
 @dataclass
 class Project:
-    account: Account | None = None
+    accounts: dict[str, Account] = field(default_factory=dict)
+    """For each set that the data came with. Data that is not divided counts as `train`."""
     splits: dict[str, list[Doc]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     """The config values that were taken from the data."""
+    overlaps: dict[tuple[str, str], Overlap] = field(default_factory=dict)
+    """The texts that the data's own sets share."""
+
+    @property
+    def account(self) -> Account | None:
+        """The account of the data or, if it came divided, of its training set."""
+        return self.accounts.get("train")
 
 
 def init(
@@ -42,6 +55,7 @@ def init(
     format: str | None = None,
     lang: str = "en",
     negative: Collection[str] | None = None,
+    finished: bool | None = None,
     seed: int = 0,
 ) -> Project:
     """Write a project that trains on `data`, or on the starter corpus."""
@@ -50,10 +64,17 @@ def init(
     require(not taken, f"{folder} already has {', '.join(taken)}. Name a new folder.")
     require(data or lang == "en", "The starter corpus is English. Give --data with --lang.")
     if data is not None:
-        docs, project.account = read_annotations(data, format=format, lang=lang, negative=negative)
-        rest, test = hold_out(docs, seed)
-        train, dev = hold_out(rest, seed)
-        project.splits = {"train": train, "dev": dev, "test": test}
+        sets, project.accounts = read_splits(
+            Path(data), blank(lang), format=format, negative=negative, finished=finished
+        )
+        _use_arguments_as_entities([doc for docs in sets.values() for doc in docs])
+        project.overlaps = overlaps(sets)
+        for split in "test", "dev":
+            if split not in sets:
+                sets["train"], sets[split] = hold_out(sets["train"], seed)
+        project.splits = {split: sets[split] for split in SPLITS}
+        train = sets["train"]
+        require(any(map(get_rels, train)), f"{data} has no relations to train on. Annotate some.")
         project.settings = {"lang": lang, **_reach(train), "symmetric": symmetric_labels(train)}
     with (
         staged(folder / "project.yml") as project_file,
@@ -72,13 +93,21 @@ def init(
     return project
 
 
+def _use_arguments_as_entities(docs: list[Doc]) -> None:
+    """If relations join the spans of a group, the project's recogniser has to find those."""
+    if key := argument_group(docs):
+        for doc in docs:
+            set_entities(doc, entity_spans(doc, key))
+
+
 def _copy(source: Path, target: Path, settings: dict[str, Any]) -> None:
     """Copy a config or project file with its comments, replacing the first value of each key."""
     text = source.read_text(encoding="utf-8")
     for key, value in settings.items():
         line = re.search(rf"^ *{key}(?: =|:) (.*)$", text, re.MULTILINE)
         assert line, key
-        written = json.dumps(value, ensure_ascii=False).replace("$", "$$")
+        value = labels_setting(value) if key == "symmetric" else value
+        written = json.dumps(value, ensure_ascii=False)
         text = text[: line.start(1)] + written + text[line.end(1) :]
     target.write_text(text, encoding="utf-8")
 

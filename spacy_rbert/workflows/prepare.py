@@ -10,11 +10,13 @@ from spacy.tokens import Doc
 from thinc.api import Config
 
 from ..errors import require
-from ..files import staged
+from ..files import files_in, staged
 from ..io.formats.account import Account
-from ..io.formats.convert import read_annotations
+from ..io.formats.convert import blank
 from ..io.formats.corpus import write_corpus
-from ..io.formats.splits import SPLITS, hold_out, split_files
+from ..io.formats.near_duplicates import Overlap
+from ..io.formats.splits import SPLITS, hold_out, overlaps, read_splits
+from .config_labels import labels_setting
 from .configs import fit_config, read_config
 
 
@@ -24,6 +26,8 @@ class Prepared:
     """For each split that has a file of its own."""
     docs: dict[str, list[Doc]]
     config: Config
+    overlaps: dict[tuple[str, str], Overlap]
+    """The texts that the splits with files of their own share."""
 
 
 def prepare(
@@ -33,11 +37,13 @@ def prepare(
     config_output: Path,
     project: Path,
     train_on_dev: bool = False,
+    finished: bool | None = None,
 ) -> Prepared:
     """Convert the corpus in `source`, and write a config that trains on it.
 
     project: The project.yml that holds the corpus's checksums and its entry in `vars.corpora`.
     train_on_dev: Whether the dev set is also training data. Its scores then choose nothing.
+    finished: Whether the texts with no relation are negatives, as in `read_annotations`.
     """
     config = read_config(config_path)
     description: Any = srsly.read_yaml(project)
@@ -46,16 +52,19 @@ def prepare(
     checksums = {
         Path(a["dest"]).parts[-2:]: a.get("checksum") for a in description.get("assets", [])
     }
-    accounts, docs = {}, {}
     named = {split: source / facts[split] for split in SPLITS if split in facts}
-    for split, path in ({"train": source / "train.*"} | split_files(source) | named).items():
+    for path in *named.values(), source:
         require(
             path.exists(),
             f"{path} does not exist. Download the benchmarks with `spacy project assets --extra`, "
             "or set --vars.data to the folder that holds the corpus's folder.",
         )
+    for path in files_in(source):
         _verify(path, checksums.get((source.name, path.name)))
-        docs[split], accounts[split] = read_annotations(path, lang=config["nlp"]["lang"])
+    finished = facts.get("finished") if finished is None else finished
+    nlp = blank(config["nlp"]["lang"])
+    docs, accounts = read_splits(source, nlp, finished=finished, named=named)
+    shared = overlaps(docs)
     for split in SPLITS:
         if split not in docs:
             docs["train"], docs[split] = hold_out(docs["train"])
@@ -64,14 +73,17 @@ def prepare(
     for split in SPLITS:
         write_corpus(docs[split], corpus_dir / f"{split}.spacy")
     config["paths"].update({s: (corpus_dir / f"{s}.spacy").as_posix() for s in ("train", "dev")})
+    settings = config["components"]["relation_rbert"]
     if "symmetric" in facts:
-        config["components"]["relation_rbert"]["symmetric"] = facts["symmetric"]
+        settings["symmetric"] = labels_setting(facts["symmetric"])
+    elif isinstance(written := settings.get("symmetric"), list):
+        settings["symmetric"] = labels_setting([label.replace("$$", "$") for label in written])
     fit_config(config, docs["train"])
     if train_on_dev:
         config["training"]["eval_frequency"] = config["training"]["max_steps"]
     with staged(config_output) as draft:
         config.to_disk(draft, interpolate=False)
-    return Prepared(accounts, docs, config)
+    return Prepared(accounts, docs, config, shared)
 
 
 def _verify(path: Path, expected: str | None) -> None:

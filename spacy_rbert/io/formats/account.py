@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from .record import Remark
+from .record import Record, Remark
 
 
 @dataclass
@@ -29,6 +29,10 @@ class Account:
     negative_labels: Counter[str] = field(default_factory=Counter)
     overlapping: int = 0
     """How many Docs keep their entities in a span group."""
+    unannotated: int = 0
+    """How many texts were left out because nobody had annotated them."""
+    entities_only: int = 0
+    """How many Docs have entities and no relation annotation."""
     remarks: list[Remark] = field(default_factory=list)
 
     def add_remarks(self, remarks: list[Remark]) -> None:
@@ -37,3 +41,17 @@ class Account:
         for remark in remarks:
             if remark.action == "left out" and remark.kind in tallies:
                 tallies[remark.kind].left_out += 1
+
+    def leave_out(self, record: Record, reason: str, detail: str = "") -> None:
+        self.add_remarks([Remark("left out", "record", reason, record.place, detail)])
+        self.entities.left_out += len(record.mentions)
+        self.relations.left_out += len(record.edges)
+
+    def note_change(self, record: Record, reason: str) -> None:
+        self.add_remarks([Remark("changed", "record", reason, record.place, "")])
+
+    def merge(self, record: Record) -> None:
+        """Count a record whose annotation another holds already."""
+        self.records.merged += 1
+        self.entities.merged += len(record.mentions)
+        self.relations.merged += len(record.edges)

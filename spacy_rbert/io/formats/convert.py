@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import spacy
@@ -12,11 +13,13 @@ from spacy.tokens import Doc
 from ...doc.candidates import OVERLAPPING_KEY
 from ...errors import RbertError, require
 from .account import Account
+from .copies import settle_copies
 from .corpus import write_corpus
-from .detect import find_sources
+from .detect import Annotations, find_annotations, read_records
 from .docs import record_to_doc
 from .offsets import settle_offsets
 from .record import Record, Remark
+from .unfinished import settle_unfinished
 
 _NEGATIVE = {"norelation", "norel", "none", "notrelated", "unrelated"}
 # Where each record holds one pair, some label has to stand for "no relation".
@@ -30,12 +33,15 @@ def convert(
     format: str | None = None,
     lang: str = "en",
     negative: Collection[str] | None = None,
+    finished: bool | None = None,
 ) -> Account:
-    """Write the annotations in a file or folder as a `.spacy` corpus."""
+    """Write the annotations in a file, folder or archive as a `.spacy` corpus."""
     source, output = Path(source), Path(output)
     require(output.suffix == ".spacy", f"{output}: name the output file something.spacy.")
     require(source.resolve() != output.resolve(), f"{output} is the input. Name another output.")
-    docs, account = read_annotations(source, format=format, lang=lang, negative=negative)
+    docs, account = read_annotations(
+        source, format=format, lang=lang, negative=negative, finished=finished
+    )
     write_corpus(docs, output)
     return account
 
@@ -46,41 +52,74 @@ def read_annotations(
     format: str | None = None,
     lang: str = "en",
     negative: Collection[str] | None = None,
+    finished: bool | None = None,
 ) -> tuple[list[Doc], Account]:
-    """Read the annotations in a file or folder as Docs.
+    """Read the annotations in a file, folder or archive as Docs.
 
     format: The format's name. By default, it is recognised from the records.
     lang: The spaCy language that tokenises the text.
     negative: The labels that mean "no relation", in place of the usual ones.
+    finished: Whether the texts with no relation are negatives, or not annotated yet. By default,
+        the format and the corpus as a whole decide.
     """
-    nlp, account = blank(lang), Account()
-    records: dict[object, Record] = {}
-    for path, reader in find_sources(Path(source), format, account):
-        account.formats.add(reader.name)
-        for record in _usable(reader.read(path), account):
-            _drop_negatives(record, negative, account)
-            key = (record.text, frozenset(record.mentions)) if reader.repeats else len(records)
-            if (first := records.setdefault(key, record)) is not record:
-                account.records.merged += 1
-                first.mentions += record.mentions
-                first.edges += record.edges
-    if not records:
-        why = (
-            f" {account.remarks[0].place}: {account.remarks[0].reason}." if account.remarks else ""
-        )
-        raise RbertError(f"{source} holds no usable records.{why} Export the annotations again.")
+    found, remarks = find_annotations(Path(source), format)
+    return read_files(str(source), found, remarks, blank(lang), negative, finished)
+
+
+def read_files(
+    name: str,
+    found: Sequence[Annotations],
+    remarks: list[Remark],
+    nlp: Language,
+    negative: Collection[str] | None,
+    finished: bool | None,
+) -> tuple[list[Doc], Account]:
+    """Read files as one corpus. Its account starts with the given remarks."""
+    account = Account({annotations.format for annotations in found})
+    account.add_remarks(remarks)
+    usable = [
+        (format, record)
+        for format, record in read_records(found, nlp.vocab)
+        if _settle(record, negative, account)
+    ]
     docs = []
-    for record in records.values():
+    for record in settle_unfinished(settle_copies(usable, account), finished, account):
         docs.append(record_to_doc(nlp, record))
         account.records.kept += 1
         account.overlapping += OVERLAPPING_KEY in docs[-1].spans
+        account.entities_only += not record.relations_annotated
         entities = len(set(record.mentions))
         relations = len({(head[:2], tail[:2], label) for head, tail, label in record.edges})
         account.entities.kept += entities
         account.entities.merged += len(record.mentions) - entities
         account.relations.kept += relations
         account.relations.merged += len(record.edges) - relations
+    _require_relations(name, account)
     return docs, account
+
+
+def _require_relations(name: str, account: Account) -> None:
+    """Refuse a corpus of which nothing is left to learn relations from."""
+    lost = [remark for remark in account.remarks if remark.action == "left out"]
+    order = ["entity", "relation", "record", "other"]
+    reasons = Counter(remark.reason for remark in lost)
+    cause = min(lost, key=lambda x: (order.index(x.kind), -reasons[x.reason]), default=None)
+    why = f" {cause.place}: {cause.reason}." if cause else ""
+    relations = account.relations
+    require(account.records.kept, f"{name} holds no usable records.{why} Check the export.")
+    require(
+        relations.kept or not relations.left_out,
+        f"{name}: all {relations.read} relations were lost.{why} Correct the annotations.",
+    )
+    require(
+        relations.kept or not relations.negative,
+        f'{name}: every label means "no relation": {", ".join(account.negative_labels)}. Name '
+        "the labels that do with --negative.",
+    )
+    require(
+        account.records.kept > account.entities_only,
+        f"{name} has entities but no relations. Annotate relations, and export them too.",
+    )
 
 
 def blank(lang: str) -> Language:
@@ -95,21 +134,29 @@ def blank(lang: str) -> Language:
     return nlp
 
 
-def _usable(records: Iterable[Record], account: Account) -> Iterable[Record]:
-    for record in records:
-        if reason := record.unusable or (not record.text.strip() and "no text"):
-            record.remarks.append(Remark("left out", "record", reason, record.place, ""))
-            account.entities.left_out += len(record.mentions)
-            account.relations.left_out += len(record.edges)
-            account.add_remarks(record.remarks)
-            continue
-        require(
-            not re.search("[\ud800-\udfff]", record.text),
-            f"{record.place}: the text holds half of a surrogate pair. Remove that character.",
-        )
-        settle_offsets(record)
+def _settle(record: Record, negative: Collection[str] | None, account: Account) -> bool:
+    """Settle a record's offsets and labels. Returns whether it can be used."""
+    if reason := record.unusable or (not record.text.strip() and "no text"):
         account.add_remarks(record.remarks)
-        yield record
+        account.leave_out(record, reason)
+        return False
+    require(
+        not re.search("[\ud800-\udfff]", record.text),
+        f"{record.place}: the text holds half of a surrogate pair. Remove that character.",
+    )
+    settle_offsets(record)
+    account.add_remarks(record.remarks)
+    lost = {remark.kind for remark in record.remarks if remark.action == "left out"}
+    if record.edges:  # Even a label that means "no relation" shows that someone looked.
+        record.decided = True
+    elif record.doc is None and ("relation" in lost or ("entity" in lost and not record.mentions)):
+        if not (record.mentions and record.all_entities):
+            account.leave_out(record, "its annotation was left out")
+            return False
+        account.note_change(record, "used for entities only, since its relations were left out")
+        record.decided, record.relations_annotated = True, False
+    _drop_negatives(record, negative, account)
+    return True
 
 
 def _drop_negatives(record: Record, negative: Collection[str] | None, account: Account) -> None:

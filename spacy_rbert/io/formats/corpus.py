@@ -12,7 +12,8 @@ from srsly.msgpack import Packer
 
 from ...doc.relation import has_rels
 from ...errors import RbertError, require
-from ...files import staged
+from ...files import files_in, staged
+from ..input_file import InputFile, on_disk
 
 
 def corpus_bytes(docs: Iterable[Doc]) -> bytes:
@@ -31,17 +32,22 @@ def write_corpus(docs: Iterable[Doc], path: Path) -> None:
 
 
 def read_corpus(path: Path, vocab: Vocab) -> Iterable[Doc]:
+    return unpack_corpus(on_disk(path), vocab)
+
+
+def unpack_corpus(file: InputFile, vocab: Vocab) -> Iterable[Doc]:
+    data = file.read_bytes()
     try:
-        return DocBin().from_disk(path).get_docs(vocab)
+        return DocBin().from_bytes(data).get_docs(vocab)
     except (ValueError, KeyError, TypeError, zlib.error):
         raise RbertError(
-            f"{path}: not a spaCy corpus. Make one with `spacy-rbert convert`."
+            f"{file}: not a spaCy corpus. Make one with `spacy-rbert convert`."
         ) from None
 
 
 def read_annotated(path: Path, vocab: Vocab) -> list[Doc]:
     """Read a corpus, or a folder of them, that must have relation annotation."""
-    files = sorted(path.rglob("*.spacy")) if path.is_dir() else [path]
+    files = [file for file in files_in(path) if file == path or file.suffix == ".spacy"]
     docs = [doc for file in files for doc in read_corpus(file, vocab)]
     require(
         any(map(has_rels, docs)),

@@ -1,20 +1,23 @@
 """The table of formats, and recognising a file's."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from spacy.vocab import Vocab
+
 from ...errors import require
-from ...files import files_in, read_text
-from .account import Account
+from ...files import files_in
+from ..archives import unpack
+from ..input_file import InputFile, on_disk
 from .brat import read_brat
-from .docbin import read_docbin
+from .docbin import read_docbins
 from .doccano import Doccano
 from .dygie import Dygie
 from .json_records import JsonFormat, json_values
-from .labelstudio import LabelStudio
+from .labelstudio import MINIMAL, LabelStudio, is_minimal
 from .native import Native
 from .opennre import OpenNre
 from .prodigy import Prodigy
@@ -23,81 +26,121 @@ from .semeval import SENTENCE, read_semeval
 from .spert import Spert
 from .table import read_table
 from .tacred import Tacred
-from .tags import TAG
+from .tags import KNOWN_TAGS, TAG
 
-
-class Reader(NamedTuple):
-    name: str
-    read: Callable[[Path], Iterable[Record]]
-    repeats: bool = False
-    """Whether records with the same text and entities are one document, to be merged."""
-
-
-_JSON: list[type[JsonFormat]] = [
-    Native,
-    Spert,
-    Dygie,
-    Prodigy,
-    LabelStudio,
-    Doccano,
-    Tacred,
-    OpenNre,
-]
-READERS = {
-    reader.name: reader
-    for reader in [
-        *(Reader(format.name, format.read, format.repeats) for format in _JSON),
-        Reader("semeval", read_semeval),
-        Reader("brat", read_brat),
-        Reader("table", read_table, repeats=True),
-        Reader("spacy", read_docbin),
-    ]
+_JSON: dict[str, type[JsonFormat]] = {
+    format.name: format
+    for format in [Native, Spert, Dygie, Prodigy, LabelStudio, Doccano, Tacred, OpenNre]
 }
-_SUFFIXES = {".ann", ".csv", ".json", ".jsonl", ".ndjson", ".spacy", ".tsv", ".txt"}
+_TEXT: dict[str, Callable[[InputFile], Iterable[Record]]] = {
+    "semeval": read_semeval,
+    "table": read_table,
+}
+FORMATS = sorted([*_JSON, *_TEXT, "brat", "spacy"])
+REPEATING = {"table", *(name for name, format in _JSON.items() if format.repeats)}
+"""The formats in which records with the same text and annotation are one document."""
+
+# Label Studio gives the files in cloud storage no suffix.
+_SUFFIXES = {"", ".ann", ".csv", ".json", ".jsonl", ".ndjson", ".spacy", ".tsv", ".txt"}
+_ANY_TAG = re.compile(r"[<\[]/?(e\d+|subj|obj|head|tail|ent)[\w:-]*[>\]]", re.IGNORECASE)
 
 
-def find_sources(
-    source: Path, format: str | None, account: Account
-) -> Iterator[tuple[Path, Reader]]:
-    """Yield each annotation file with its reader. Note the files of a folder that are not one."""
-    names = ", ".join(sorted(READERS))
-    require(format in (None, *READERS), f"No format is named {format!r}. Use one of {names}.")
+class Annotations(NamedTuple):
+    """A file of annotations, or the text of a brat document."""
+
+    file: InputFile
+    format: str
+
+
+def find_annotations(source: Path, format: str | None) -> tuple[list[Annotations], list[Remark]]:
+    """List the annotation files in a file, folder or archive, and remark on the other files."""
+    names = ", ".join(FORMATS)
+    require(format in (None, *FORMATS), f"No format is named {format!r}. Use one of {names}.")
     require(source.exists(), f"{source} does not exist. Check the path.")
-    paths = files_in(source)
-    annotated = {path.with_suffix("") for path in paths if path.suffix.lower() == ".ann"}
-    for path in paths:
-        if path == source:
-            fitting = [format] if format else _recognise(path)
-            require(fitting, f"{path}: the format is not recognised. Give --format: {names}.")
-        elif path.suffix.lower() == ".txt" and path.with_suffix("") in annotated:
-            continue
+    files = [file for path in files_in(source) for file in unpack(path)]
+    if [file.path for file in files] == [source]:
+        return _one_file(files[0], format), []
+    annotated = {file.plain_path.with_suffix("") for file in files if file.suffix == ".ann"}
+    found, remarks = [], []
+    for file in files:
+        if file.suffix in (".ann", ".txt") and file.plain_path.with_suffix("") in annotated:
+            fitting, reason = ["brat"], ""
+        elif file.suffix in _SUFFIXES:
+            fitting, reason = _recognise(file, in_folder=True)
         else:
-            fitting = _recognise(path) if path.suffix.lower() in _SUFFIXES else []
-            fitting = [name for name in fitting if format in (None, name)]
-        require(len(fitting) < 2, f"{path} could be {' or '.join(fitting)}. Give --format.")
+            fitting, reason = [], ""
+        fitting = [name for name in fitting if format in (None, name)]
+        require(len(fitting) < 2, f"{file} could be {' or '.join(fitting)}. Give --format.")
         if fitting:
-            yield path, READERS[fitting[0]]
+            found.append(Annotations(file, fitting[0]))
         else:
-            reason = f"not a file of {format or 'recognised'} annotations"
-            account.add_remarks([Remark("left out", "other", reason, str(path), "")])
+            reason = reason or f"not a file of {format or 'recognised'} annotations"
+            remarks.append(Remark("left out", "other", reason, str(file), ""))
+    return found, remarks
 
 
-def _recognise(path: Path) -> list[str]:
-    if path.suffix.lower() == ".spacy":
-        return ["spacy"]
-    if path.suffix.lower() == ".ann" or path.with_suffix(".ann").is_file():
-        return ["brat"]
-    text = read_text(path).lstrip()
-    if re.match(r'\{\s*"|\[\s*\{', text):
-        for _, value in islice(json_values(path), 100):
-            if names := [f.name for f in _JSON if isinstance(value, dict) and f.fits(value)]:
-                return names
-        return []
-    lines = list(islice(filter(str.strip, text[:100_000].splitlines()), 10))
+def read_records(found: Iterable[Annotations], vocab: Vocab) -> Iterator[tuple[str, Record]]:
+    """Yield each record with its format. A reader gets its files together, to compare them."""
+    ordered = sorted(found, key=lambda annotations: annotations.format)
+    for format, group in groupby(ordered, key=lambda annotations: annotations.format):
+        for record in _read(format, [annotations.file for annotations in group], vocab):
+            yield format, record
+
+
+def _read(format: str, files: Sequence[InputFile], vocab: Vocab) -> Iterable[Record]:
+    if format in _JSON:
+        return _JSON[format].read(files)
+    if format in _TEXT:
+        return chain.from_iterable(map(_TEXT[format], files))
+    return read_brat(files) if format == "brat" else read_docbins(files, vocab)
+
+
+def _one_file(file: InputFile, format: str | None) -> list[Annotations]:
+    pair = [
+        next((path for path in map(file.path.with_suffix, suffixes) if path.is_file()), None)
+        for suffixes in ((".ann", ".ANN"), (".txt", ".TXT"))
+    ]
+    if format in (None, "brat") and file.path in pair and pair[0]:
+        return [Annotations(on_disk(path), "brat") for path in pair if path]
+    require(format != "brat", f"{file}: there is no {file.path.stem}.ann. Name a brat folder.")
+    fitting, reason = ([format], "") if format else _recognise(file, in_folder=False)
+    reason = reason or f"the format is not recognised. Give --format: {', '.join(FORMATS)}"
+    require(fitting, f"{file}: {reason}.")
+    require(len(fitting) < 2, f"{file} could be {' or '.join(fitting)}. Give --format.")
+    return [Annotations(file, fitting[0])]
+
+
+def _recognise(file: InputFile, in_folder: bool) -> tuple[list[str], str]:
+    """Name the formats that fit a file or, if there is more to say than that none does, why."""
+    if file.suffix == ".spacy":
+        return ["spacy"], ""
+    with file.stream() as stream:
+        top = stream.read(100_000).lstrip()
+    if re.match(r'(\[\s*)?\{\s*"', top):
+        return _recognise_json(file)
+    lines = list(islice(filter(str.strip, top.splitlines()), 30))
     tagged = [line for line in lines if TAG.search(line)]
     if not tagged:
-        return []
+        is_table = file.suffix in (".csv", ".tsv") or any(map(_ANY_TAG.search, lines))
+        return [], KNOWN_TAGS if is_table else ""
     # A table with an id column can look like SemEval, but it has no line of its own for the label.
     if SENTENCE.fullmatch(lines[0].strip()) and not TAG.search("".join(lines[1:2])):
-        return ["semeval"]
-    return ["table"]
+        return ["semeval"], ""
+    if in_folder and file.suffix not in (".csv", ".tsv") and not _mostly_rows(lines):
+        return [], ""  # Notes that mention the tags.
+    return ["table"], ""
+
+
+def _mostly_rows(lines: list[str]) -> bool:
+    rows = [line for line in lines if len(TAG.findall(line)) == 4]
+    with_tabs, with_others = (sum(bool(re.search(x, row)) for row in rows) for x in ("\t", "[,;|]"))
+    return 2 * with_tabs >= len(lines) or 2 * with_others > max(len(lines), 2)
+
+
+def _recognise_json(file: InputFile) -> tuple[list[str], str]:
+    for _, value in islice(json_values(file), 100):
+        if is_minimal(value):
+            return [], MINIMAL
+        if names := [n for n, f in _JSON.items() if isinstance(value, dict) and f.fits(value)]:
+            return names, ""
+    return [], ""

@@ -27,14 +27,15 @@ class Doccano(JsonFormat):
 
     text: str
     entities: list[_Entity]
-    relations: list[_Relation] = []
+    relations: list[_Relation] | None = None
 
     @classmethod
     def fits(cls, value: dict[str, Any]) -> bool:
         return "text" in value and "entities" in value and "tokens" not in value
 
     def records(self, place: str) -> Iterator[Record]:
-        record = Record(place, self.text)
+        record = Record(place, self.text, browser_offsets=True, status="unknown")
+        record.relations_annotated = self.relations is not None
         by_id: dict[str, Mention] = {}
         for entity in self.entities:
             mention = Mention(entity.start_offset, entity.end_offset, entity.label)
@@ -43,6 +44,6 @@ class Doccano(JsonFormat):
                 f"{place}: two entities have the id {entity.id}. Give each its own.",
             )
             record.mentions.append(mention)
-        for rel in self.relations:
+        for rel in self.relations or []:
             record.link(by_id.get(rel.from_id), by_id.get(rel.to_id), rel.type)
         yield record

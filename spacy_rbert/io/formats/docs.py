@@ -1,11 +1,11 @@
 """The one place where records become Docs."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 
 from ...doc.candidates import OVERLAPPING_KEY
@@ -15,19 +15,33 @@ from .record import Record
 
 def record_to_doc(nlp: Language, record: Record) -> Doc:
     """Make a Doc with the entities and relations of a record whose offsets are settled."""
-    doc = _tokenise(nlp, record)
+    doc = _tokenise(nlp, record) if record.doc is None else record.doc
     spans = {
         mention: span_at(doc, mention.start, mention.end, mention.label, mention.kb_id)
         for mention in sorted(set(record.mentions))
     }
-    overlap = any(first.end > second.start for first, second in pairwise(spans))
-    entities = list(spans.values())
-    if overlap:
+    if record.doc is None or not _already_holds(doc, spans.values()):
+        set_entities(doc, list(spans.values()), record.all_entities)
+    if record.relations_annotated:
+        rels = [Relation(spans[head], spans[tail], label) for head, tail, label in record.edges]
+        set_rels(doc, rels)
+    return doc
+
+
+def set_entities(doc: Doc, entities: list[Span], complete: bool = True) -> None:
+    """Set `doc.ents` from spans in text order. If they overlap, a span group gets them all."""
+    if any(first.end > second.start for first, second in pairwise(entities)):
         doc.spans[OVERLAPPING_KEY] = entities
         entities = filter_spans(entities)
-    doc.set_ents(entities, default="outside" if record.all_entities else "missing")
-    set_rels(doc, [Relation(spans[head], spans[tail], label) for head, tail, label in record.edges])
-    return doc
+    else:
+        doc.spans.pop(OVERLAPPING_KEY, None)
+    doc.set_ents(entities, default="outside" if complete else "missing")
+
+
+def _already_holds(doc: Doc, entities: Iterable[Span]) -> bool:
+    """Tell whether a Doc has entity annotation, and these among its entities or span groups."""
+    held = {(s.start, s.end) for group in (doc.ents, *doc.spans.values()) for s in group}
+    return doc.has_annotation("ENT_IOB") and all((s.start, s.end) in held for s in entities)
 
 
 def _tokenise(nlp: Language, record: Record) -> Doc:

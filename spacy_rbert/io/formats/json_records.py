@@ -2,22 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ...errors import RbertError
-from ...files import read_text
+from ..input_file import InputFile
 from .record import Record
 
 _CONTENT = re.compile(r"[^\s\ufeff]")
 
 
-def json_values(path: Path) -> Iterator[tuple[str, Any]]:
+def json_values(file: InputFile) -> Iterator[tuple[str, Any]]:
     """Yield the place and value of each record: in a list, one a line, or one after another."""
-    text, decoder = read_text(path), json.JSONDecoder()
+    text, decoder = file.read_text(unicode_only=True), json.JSONDecoder()
     position = counted = 0
     line = 1
     while found := _CONTENT.search(text, position):
@@ -28,13 +27,13 @@ def json_values(path: Path) -> Iterator[tuple[str, Any]]:
         except json.JSONDecodeError as error:
             start = f", in the record that starts on line {line}" if error.lineno > line else ""
             raise RbertError(
-                f"{path}, line {error.lineno}{start}: not valid JSON ({error.msg}). "
+                f"{file}, line {error.lineno}{start}: not valid JSON ({error.msg}). "
                 "Correct it, or export the file again."
             ) from None
         if isinstance(value, list):
-            yield from ((f"{path}, record {i}", item) for i, item in enumerate(value, 1))
+            yield from ((f"{file}, record {i}", item) for i, item in enumerate(value, 1))
         else:
-            yield f"{path}, line {line}", value
+            yield f"{file}, line {line}", value
 
 
 class Part(BaseModel):
@@ -70,6 +69,12 @@ class JsonFormat(Part):
             ) from None
 
     @classmethod
-    def read(cls, path: Path) -> Iterator[Record]:
-        for place, value in json_values(path):
-            yield from cls.parse(place, value).records(place)
+    def parse_all(cls, files: Iterable[InputFile]) -> Iterator[tuple[str, Self]]:
+        for file in files:
+            for place, value in json_values(file):
+                yield place, cls.parse(place, value)
+
+    @classmethod
+    def read(cls, files: Iterable[InputFile]) -> Iterator[Record]:
+        for place, parsed in cls.parse_all(files):
+            yield from parsed.records(place)

@@ -1,22 +1,44 @@
 """Label Studio's JSON export. Each annotation of a task is a record, with region ids of its own."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import AliasChoices, Field
 
 from ...errors import require
-from .json_records import JsonFormat, Part, json_values
+from ..input_file import InputFile
+from .json_records import JsonFormat, Part
+from .labelstudio_text import Range, Shown, show_html, show_paragraphs
+from .offsets import same_text
 from .record import UNTYPED, Mention, Record
 
+MINIMAL = "Label Studio's JSON-MIN has no relations: export the project as JSON instead"
+_SPAN_TYPES = "labels", "hypertextlabels", "paragraphlabels", "taxonomy"
+_ADDRESS = re.compile(
+    r"/data/(upload|local-files).*|/\S+\.\w{2,4}|(?!http)[\w-]+://.*|https?://\S+"
+)
 
-class _Value(Part):
-    start: Any = None
-    end: Any = None
-    text: Any = None
-    labels: list[str] | None = None
+
+def is_minimal(value: Any) -> bool:
+    """Recognise a record of the JSON-MIN export."""
+    marks = {"annotation_id", "annotator", "lead_time"}
+    return isinstance(value, dict) and len(marks & set(value)) > 1 and "result" not in value
+
+
+class _Value(Range):
+    labels: list[str] | None = Field(
+        None,
+        validation_alias=AliasChoices("labels", "hypertextlabels", "htmllabels", "paragraphlabels"),
+    )
+    taxonomy: list[list[str]] = []
+
+    def names(self) -> list[str]:
+        return self.labels or [path[-1] for path in self.taxonomy if path] or [UNTYPED]
+
+    def quote(self) -> str | None:
+        return self.text if isinstance(self.text, str) else None
 
 
 class _Result(Part):
@@ -29,13 +51,10 @@ class _Result(Part):
     direction: Literal["right", "left", "bi"] = "right"
     labels: list[str] | None = None
 
-    def mentions(self) -> list[Mention]:
-        """Give a mention for each label, if this is a region of plain text."""
-        value = self.value
-        if self.type != "labels" or not value or {type(value.start), type(value.end)} != {int}:
-            return []
-        quote = value.text if isinstance(value.text, str) else None
-        return [Mention(value.start, value.end, x, quote) for x in value.labels or [UNTYPED]]
+
+class _Region(NamedTuple):
+    result: _Result
+    value: _Value
 
 
 class _Annotation(Part):
@@ -43,11 +62,31 @@ class _Annotation(Part):
     was_cancelled: bool = False
     ground_truth: bool = False
 
+    def regions(self) -> list[_Region]:
+        """List the results that mark a stretch of text, without those that describe another's."""
+        marked = [_Region(r, r.value) for r in self.result if r.value and r.value.start is not None]
+        labelled = {r.id for r, _ in marked if r.type.endswith("labels")}
+        typed = labelled | {r.id for r, _ in marked if r.type == "taxonomy"}
+        return [
+            region
+            for region in marked
+            if region.result.type.endswith("labels")
+            or region.result.id not in (labelled if region.result.type == "taxonomy" else typed)
+        ]
+
+
+class _Tag(NamedTuple):
+    """What a tag of the labelling interface shows."""
+
+    field: str | None = None
+    html: bool = False
+
 
 class LabelStudio(JsonFormat):
     name: ClassVar[str] = "labelstudio"
     repeats: ClassVar[bool] = True
 
+    id: str | None = None
     data: dict[str, Any]
     annotations: list[_Annotation] = Field(
         [], validation_alias=AliasChoices("annotations", "completions")
@@ -57,29 +96,48 @@ class LabelStudio(JsonFormat):
 
     @classmethod
     def fits(cls, value: dict[str, Any]) -> bool:
-        return isinstance(value.get("data"), dict)
+        return isinstance(value.get("data"), dict) or _from_storage(value)
 
     @classmethod
-    def read(cls, path: Path) -> Iterator[Record]:
-        tasks = [(place, cls.parse(place, value)) for place, value in json_values(path)]
-        fields = _text_fields([task for _, task in tasks])
+    def parse(cls, place: str, value: Any) -> Self:
+        require(not is_minimal(value), f"{place}: {MINIMAL}.")
+        if _from_storage(value):
+            task = value["task"]
+            value = {"id": task.get("id"), "data": task.get("data"), "annotations": [value]}
+        return super().parse(place, value)
+
+    @classmethod
+    def read(cls, files: Iterable[InputFile]) -> Iterator[Record]:
+        tasks = list(cls.parse_all(files))
+        tags = _tags([task for _, task in tasks])
+        # Cloud storage has a file for each annotation, so a task's ground truth may be in another.
+        truths = {task.id: task.data for _, task in tasks if task._has_truth()}
         for place, task in tasks:
-            records = list(task._records(place, fields))
+            has_truth = task._has_truth() or truths.get(task.id) == task.data
+            records = list(task._records(place, tags, has_truth))
             for what, items in ("draft", task.drafts), ("prediction", task.predictions):
                 for _ in items:
                     records[0].leave_out("other", f"a {what}, not a submitted annotation")
             yield from records
 
-    def _texts(self) -> dict[str, str]:
-        return {key: value for key, value in self.data.items() if isinstance(value, str)}
+    def _has_truth(self) -> bool:
+        return any(a.ground_truth and not a.was_cancelled for a in self.annotations)
 
-    def _records(self, place: str, fields: dict[str, str]) -> Iterator[Record]:
+    def _texts(self) -> dict[str, Shown]:
+        texts = {}
+        for name, value in self.data.items():
+            if isinstance(value, str):
+                texts[name] = Shown(value)
+            elif isinstance(value, list) and value and all(isinstance(x, dict) for x in value):
+                texts[name] = show_paragraphs(value)
+        return texts
+
+    def _records(self, place: str, tags: dict[str, _Tag], has_truth: bool) -> Iterator[Record]:
         if not self.annotations:
             yield Record(place, "", unusable="the task has no annotation")
-        has_truth = any(a.ground_truth and not a.was_cancelled for a in self.annotations)
         for number, annotation in enumerate(self.annotations, 1):
             here = f"{place}, annotation {number}" if len(self.annotations) > 1 else place
-            records = self._annotation(here, annotation, fields)
+            records = self._annotation(here, annotation, tags)
             for record in records:
                 if annotation.was_cancelled:
                     record.unusable = "the annotation was skipped"
@@ -88,47 +146,95 @@ class LabelStudio(JsonFormat):
             yield from records
 
     def _annotation(
-        self, place: str, annotation: _Annotation, fields: dict[str, str]
+        self, place: str, annotation: _Annotation, tags: dict[str, _Tag]
     ) -> list[Record]:
         """Make a record for each text of the task that has regions, or for its main text."""
-        tags = [r.to_name for r in annotation.result if r.mentions()] or [next(iter(fields), "")]
-        records = {tag: Record(place, self._text(place, tag, fields)) for tag in tags}
-        main = records[tags[0]]
-        regions: dict[str | None, tuple[Record, Mention | None]] = {}
+        regions = annotation.regions()
+        names = [region.result.to_name for region in regions] or [next(iter(tags), "")]
+        shown = {name: self._text(place, name, tags) for name in dict.fromkeys(names)}
+        records = {name: Record(place, shown[name].text, status="submitted") for name in shown}
+        main = records[names[0]]
+        found: dict[str | None, tuple[Record, Mention | None]] = {}
+        for result, value in regions:
+            record, text = records[result.to_name], shown[result.to_name]
+            _require_text(record, value)
+            span = text.locate(value) if result.type in _SPAN_TYPES else None
+            if span is None:
+                # Its other words would be taught as no entity, and its pairs as negatives.
+                record.unusable = f"a region of type {result.type} cannot be placed in the text"
+                continue
+            quote = None if text.nodes else value.quote()
+            record.exact_offsets = bool(text.nodes)
+            mentions = [Mention(*span, label, quote) for label in value.names()]
+            record.mentions += mentions
+            found.setdefault(result.id, (record, mentions[0]))
+        read = {id(region.result) for region in regions}
         for result in annotation.result:
-            if mentions := result.mentions():
-                records[result.to_name].mentions += mentions
-                regions.setdefault(result.id, (records[result.to_name], mentions[0]))
-            elif result.type != "relation":
+            if result.type == "relation":
+                _link(result, found, main)
+            elif id(result) not in read:
                 main.leave_out("other", "not a text span or a relation", result.type)
-        for rel in (result for result in annotation.result if result.type == "relation"):
-            record, head = regions.get(rel.from_id, (main, None))
-            other, tail = regions.get(rel.to_id, (main, None))
-            tail = tail if other is record else None
-            for label in rel.labels or [""]:
-                if rel.direction != "left":
-                    record.link(head, tail, label)
-                if rel.direction != "right":
-                    record.link(tail, head, label)
+        if annotation.result and not regions:  # The project may never have asked for spans.
+            main.status = "unknown"
         return list(records.values())
 
-    def _text(self, place: str, tag: str, fields: dict[str, str]) -> str:
-        texts = self._texts()
-        names = [name for name in (fields.get(tag), tag, "text") if name in texts] or list(texts)
+    def _text(self, place: str, name: str, tags: dict[str, _Tag]) -> Shown:
+        texts, tag = self._texts(), tags.get(name, _Tag())
+        fields = [x for x in (tag.field, name, "text") if x in texts]
+        strings = [x for x in texts if isinstance(self.data[x], str)] or list(texts)
         require(
-            names and (len(names) == 1 or names[0] in (fields.get(tag), tag, "text")),
+            fields or len(strings) == 1,
             f"{place}: cannot tell which field of `data` is the text. Rename it to `text`.",
         )
-        return texts[str(names[0])]
+        shown = texts[str((fields or strings)[0])]
+        return show_html(shown.text) if tag.html else shown
 
 
-def _text_fields(tasks: list[LabelStudio]) -> dict[str, str]:
+def _from_storage(value: Any) -> bool:
+    """Recognise what cloud storage gets: an annotation that holds its task."""
+    return isinstance(value, dict) and "result" in value and isinstance(value.get("task"), dict)
+
+
+def _require_text(record: Record, value: _Value) -> None:
+    quote = value.quote()
+    require(
+        not _ADDRESS.fullmatch(record.text) or (quote and same_text(record.text, quote)),
+        f"{record.place}: the export holds a file's address, {record.text[:100]}, and not its "
+        "text. Replace each address in `data` with the text of its file.",
+    )
+
+
+def _link(
+    rel: _Result, found: dict[str | None, tuple[Record, Mention | None]], main: Record
+) -> None:
+    record, head = found.get(rel.from_id, (main, None))
+    other, tail = found.get(rel.to_id, (main, None))
+    tail = tail if other is record else None
+    for label in rel.labels or [""]:
+        if rel.direction != "left":
+            record.link(head, tail, label)
+        if rel.direction != "right":
+            record.link(tail, head, label)
+
+
+def _tags(tasks: list[LabelStudio]) -> dict[str, _Tag]:
     """Map each tag to its field of `data`. The export does not say, but the quotes do."""
     votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    html = set()
     for task in tasks:
-        for result in (result for annotation in task.annotations for result in annotation.result):
-            for start, end, _, quote, *_ in result.mentions():
-                for name, text in task._texts().items():
-                    if quote and quote in text:
-                        votes[result.to_name][name] += 1 + 2 * (text[start:end] == quote)
-    return {tag: max(n, key=lambda name: (n[name], name == tag)) for tag, n in votes.items()}
+        texts = task._texts()
+        for result, value in (region for a in task.annotations for region in a.regions()):
+            tag, quote = result.to_name, value.quote()
+            if value.globalOffsets or str(value.start).startswith("/"):
+                html.add(tag)
+            for name, shown in texts.items():
+                # A paragraph's region cannot be in a string, nor the other way round.
+                fitting = (result.type == "paragraphlabels") == bool(shown.nodes)
+                votes[tag][name] += bool(fitting and shown.nodes)
+                if quote and quote in shown.text and (fitting or shown.nodes):
+                    span = shown.locate(value)
+                    votes[tag][name] += 1 + 2 * bool(span and shown.text[slice(*span)] == quote)
+    return {
+        tag: _Tag(max(+n, key=lambda name: (n[name], name == tag), default=None), tag in html)
+        for tag, n in votes.items()
+    }

@@ -33,7 +33,7 @@ class Native(JsonFormat):
 
     text: str
     ents: list[Entity]
-    rels: list[_Relation]
+    rels: list[_Relation] | None = None
 
     @classmethod
     def fits(cls, value: dict[str, Any]) -> bool:
@@ -43,8 +43,11 @@ class Native(JsonFormat):
         record = Record(
             place, self.text, [entity.mention() for entity in self.ents], exact_offsets=True
         )
+        record.relations_annotated = self.rels is not None
+        if not self.ents:  # A script writes the same for a text that nobody has looked at.
+            record.status = "submitted"
         at = {(mention.start, mention.end): mention for mention in record.mentions}
-        for rel in self.rels:
+        for rel in self.rels or []:
             head, tail = (at.get((arg.start, arg.end)) for arg in (rel.head, rel.tail))
             record.link(head, tail, rel.label)
         yield record

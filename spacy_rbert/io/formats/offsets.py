@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 
 from ...errors import require
 from .record import Edge, Mention, Record
@@ -18,6 +19,11 @@ _UNITS = {
     "offsets count a CR that the text has lost": (re.compile("(?<!\r)\n"), 1),
     "offsets count UTF-16 units": (re.compile("[\U00010000-\U0010ffff]"), 1),
 }
+_BROWSER = re.compile("\r\n|[\U00010000-\U0010ffff]")
+# Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean: an entity can end at any letter.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\ud7af\U00020000-\U0003ffff]"
+)
 
 
 def settle_offsets(record: Record) -> None:
@@ -29,7 +35,7 @@ def settle_offsets(record: Record) -> None:
     for mention in mentions:
         moved = read(mention)
         found = text[moved.start : moved.end]
-        if mention.quote is not None and not _fits(text, moved):
+        if mention.quote is not None and not (_fits(text, moved) or _is_named(record, moved)):
             detail = f"{mention.quote!r} is quoted, but the text there is {found!r}"
             record.leave_out("entity", "the offsets contradict the quoted text", detail)
             continue
@@ -56,6 +62,11 @@ def settle_offsets(record: Record) -> None:
             record.leave_out("relation", "an argument was left out", label)
 
 
+def _is_named(record: Record, mention: Mention) -> bool:
+    """Tell whether a mention is whole words, and its quote only another name for them."""
+    return record.loose_quotes and _fits(record.text, mention._replace(quote=None))
+
+
 def _best_reading(record: Record, mentions: list[Mention]) -> Reading:
     def fitting(read: Reading) -> int:
         return sum(_fits(record.text, read(mention)) for mention in mentions)
@@ -63,21 +74,40 @@ def _best_reading(record: Record, mentions: list[Mention]) -> Reading:
     best: Reading = _as_written
     quoted = all(mention.quote is not None for mention in mentions)
     fixed = record.tokens is not None or (record.exact_offsets and not quoted)
-    if fixed or (most := fitting(best)) == len(mentions):
+    if fixed:
         return best
-    chosen = None
-    for reason, read in _other_readings(record.text, quoted):
+    chosen, others = None, _other_readings(record.text, quoted)
+    if record.browser_offsets and _BROWSER.search(record.text):
+        chosen = "offsets count as a browser does: UTF-16 units, and CRLF as one"
+        best = _browser_reading(record.text)
+        others = chain([("", _as_written)], others)
+    most = fitting(best)
+    for reason, read in others if most < len(mentions) else ():
         count = fitting(read)
         # Word boundaries are weaker evidence than quotes, so they must all agree.
         if count > most and (quoted or count == len(mentions)):
             chosen, best, most = reason, read, count
-    if chosen:
+    if chosen and any(best(mention)[:2] != mention[:2] for mention in mentions):
         record.note_change("record", chosen)
     return best
 
 
 def _as_written(mention: Mention) -> Mention:
     return mention
+
+
+def _browser_reading(text: str) -> Reading:
+    """Read offsets that count UTF-16 units, in a text whose CRLFs have become LFs."""
+    places, shifts = [], [0]
+    for match in _BROWSER.finditer(text):
+        places.append(match.start() - shifts[-1])
+        shifts.append(shifts[-1] + (1 if match[0] == "\r\n" else -1))
+
+    def read(mention: Mention) -> Mention:
+        start, end = (offset + shifts[bisect_left(places, offset)] for offset in mention[:2])
+        return mention._replace(start=start, end=end)
+
+    return read
 
 
 def _other_readings(text: str, quoted: bool) -> Iterator[tuple[str, Reading]]:
@@ -105,7 +135,7 @@ def _fits(text: str, mention: Mention) -> bool:
         return False
     if mention.quote is None:
         edges = (text[max(0, offset - 1) : offset + 1] for offset in (start, end))
-        inside_word = any(len(edge) == 2 and edge.isalnum() for edge in edges)
+        inside_word = any(len(x) == 2 and x.isalnum() and not _UNSPACED.search(x) for x in edges)
         return not (inside_word or text[start].isspace() or text[end - 1].isspace())
     offsets = mention.parts or (start, end)
     found = "".join(text[a:b] for a, b in zip(offsets[::2], offsets[1::2], strict=True))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from pydantic import Field
+
 from .json_records import JsonFormat, Part
 from .native import Entity
 from .record import Mention, Record
@@ -26,9 +28,10 @@ class Prodigy(JsonFormat):
     repeats: ClassVar[bool] = True
 
     text: str
-    answer: str = "accept"
+    answer: str | None = None
+    view: str | None = Field(None, alias="_view_id")
     spans: list[Entity] = []
-    relations: list[_Relation] = []
+    relations: list[_Relation] | None = None
     tokens: list[_Token] = []
 
     @classmethod
@@ -37,12 +40,20 @@ class Prodigy(JsonFormat):
 
     def records(self, place: str) -> Iterator[Record]:
         record = Record(place, self.text, [span.mention() for span in self.spans])
-        if self.answer != "accept":
+        if self.answer is None:
+            record.status = "unknown"
+        elif self.answer.strip().lower() != "accept":
             record.unusable = f"the answer is {self.answer!r}"
-        for rel in self.relations:
+        record.relations_annotated = bool(self.relations) or self._asked_for_relations()
+        for rel in self.relations or []:
             head = self._argument(record, rel.head_span, rel.head)
             record.link(head, self._argument(record, rel.child_span, rel.child), rel.label)
         yield record
+
+    def _asked_for_relations(self) -> bool:
+        if self.view in ("ner", "ner_manual", "spans", "spans_manual"):
+            return False
+        return self.relations is not None or self.view == "relations"
 
     def _argument(self, record: Record, span: Entity | None, token: int | None) -> Mention | None:
         """Find an argument among the spans. A bare token can be one too."""

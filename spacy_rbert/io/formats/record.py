@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
+from spacy.tokens import Doc
+
 from ...errors import RbertError, require
 
 UNTYPED = "ENTITY"
@@ -55,8 +57,21 @@ class Record:
     """The character offsets at which sentences start, if the format says."""
     exact_offsets: bool = False
     """True where the format fixes the offsets' unit, so that only quotes can show another."""
+    browser_offsets: bool = False
+    """True where offsets count as a browser does, unless the words show otherwise."""
+    loose_quotes: bool = False
+    """True where a quote may be the entity's name, and not the text at its offsets."""
     literal_labels: bool = False
     """True where no label can mean "no relation"."""
+    status: Literal["finished", "submitted", "unknown"] = "finished"
+    """What the format says of the work on this text. Someone may submit a text that is half
+    done, and some tools export the texts that nobody opened just like the others."""
+    relations_annotated: bool = True
+    """False where the lack of a relation does not make a pair a negative."""
+    decided: bool = False
+    """True where neither the rest of the corpus nor an option can change the above."""
+    doc: Doc | None = None
+    """The Doc that the record was read from, whose other annotation is kept."""
     unusable: str | None = None
     """Why the whole record is left out."""
     remarks: list[Remark] = field(default_factory=list)
@@ -67,7 +82,7 @@ class Record:
         self.remarks.append(Remark("left out", kind, reason, self.place, detail))
 
     def note_change(
-        self, kind: Literal["record", "entity", "relation"], reason: str, detail: str = ""
+        self, kind: Literal["record", "entity", "relation", "other"], reason: str, detail: str = ""
     ) -> None:
         self.remarks.append(Remark("changed", kind, reason, self.place, detail))
 

@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from ...errors import require
-from ...files import read_lines
+from ..input_file import InputFile
 from .record import Record
 from .tags import tagged_record
 
 SENTENCE = re.compile(r'\d+\s+"(.*)"')
 
 
-def read_semeval(path: Path) -> Iterator[Record]:
-    lines = (item for item in read_lines(path) if not item[1].lower().startswith("comment:"))
+def read_semeval(file: InputFile) -> Iterator[Record]:
+    lines = (item for item in file.read_lines() if not item[1].lower().startswith("comment:"))
     for number, line in lines:
-        place = f"{path}, line {number}"
+        place = f"{file}, line {number}"
         sentence = SENTENCE.fullmatch(line)
         require(sentence, f"{place}: expected a number and a sentence in quotes. Correct the line.")
         _, label = next(lines, (0, ""))

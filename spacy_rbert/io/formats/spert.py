@@ -24,7 +24,7 @@ class Spert(JsonFormat):
 
     tokens: list[str]
     entities: list[_Entity]
-    relations: list[_Relation]
+    relations: list[_Relation] | None = None
 
     @classmethod
     def fits(cls, value: dict[str, Any]) -> bool:
@@ -33,7 +33,8 @@ class Spert(JsonFormat):
     def records(self, place: str) -> Iterator[Record]:
         record = tokenised_record(place, [self.tokens])
         record.mentions = [record.token_mention(e.start, e.end, e.type) for e in self.entities]
+        record.relations_annotated = self.relations is not None
         at = dict(enumerate(record.mentions))
-        for rel in self.relations:
+        for rel in self.relations or []:
             record.link(at.get(rel.head), at.get(rel.tail), rel.type)
         yield record

@@ -1,31 +1,31 @@
 """CSV or TSV with a column of tagged sentences and a column of labels."""
 
-import csv
 import io
 from collections.abc import Iterator
-from pathlib import Path
 
 from ...errors import require
-from ...files import read_text
+from ..input_file import InputFile
+from ..tables import Row, Trial, read_rows
 from .record import Record
-from .tags import TAG, tagged_record
-
-Row = tuple[int, list[str]]
+from .tags import KNOWN_TAGS, TAG, tagged_record
 
 _LABEL_NAMES = "label", "relation", "labels", "relation label", "relation type", "class", "type"
 
 
-def read_table(path: Path) -> Iterator[Record]:
-    rows = _rows(read_text(path))
-    first = next((i for i, (_, cells) in enumerate(rows) if _tagged(cells)), None)
-    require(first is not None, f"{path}: no cell has <e1> and <e2> tags. Tag each pair.")
+def read_table(file: InputFile) -> Iterator[Record]:
+    lines = io.StringIO(file.read_text(), newline="")
+    rows = [Row(row.line, [x.strip() for x in row.cells]) for row in read_rows(lines, _fit)]
+    first = next((i for i, row in enumerate(rows) if _tagged(row.cells)), None)
+    require(first is not None, f"{file}: {KNOWN_TAGS}.")
     above, rows = rows[:first], rows[first:]
-    text_column, width = _tagged(rows[0][1])[0], len(rows[0][1])
-    header = above.pop()[1] if above and _named_label(above[-1][1]) is not None else []
-    label_column = _named_label(header) if header else _only_label(path, rows, text_column)
+    text_column, width = _tagged(rows[0].cells)[0], len(rows[0].cells)
+    header = above.pop().cells if above and _named_label(above[-1].cells) is not None else []
+    label_column = _named_label(header) if header else _only_label(file, rows, text_column)
     assert label_column is not None
-    for number, cells in rows:
-        place = f"{path}, line {number}"
+    for number, cells, _ in rows:
+        if cells == header:  # Tables that were joined end to end repeat their header.
+            continue
+        place = f"{file}, line {number}"
         require(
             max(text_column, label_column) < len(cells) and not any(cells[len(header) or width :]),
             f"{place}: the row's cells do not match the columns. Add the missing cell, or put "
@@ -35,7 +35,7 @@ def read_table(path: Path) -> Iterator[Record]:
         if not cells[label_column]:
             record.unusable = "the pair has no label"
         while above:
-            record.leave_out("other", "a row above the table", f"line {above.pop(0)[0]}")
+            record.leave_out("other", "a row above the table", f"line {above.pop(0).line}")
         yield record
 
 
@@ -43,51 +43,38 @@ def _tagged(cells: list[str]) -> list[int]:
     return [i for i, cell in enumerate(cells) if TAG.search(cell)]
 
 
-def _rows(text: str) -> list[Row]:
-    """Split by the separator and quoting under which most rows hold one whole pair and more."""
-
-    def whole(rows: list[Row]) -> int:
-        return sum(
-            len(cells) > 1 and any(len(TAG.findall(cell)) == 4 for cell in cells)
-            for _, cells in rows
-        )
-
-    # Research code writes tab-separated files with no quoting at all.
-    ways = [("\t", csv.QUOTE_MINIMAL), ("\t", csv.QUOTE_NONE)]
-    ways += [(separator, csv.QUOTE_MINIMAL) for separator in ",;|"]
-    splits = (_split(text, *way) for way in ways)
-    return max(splits, key=lambda rows: (whole(rows), -len({len(cells) for _, cells in rows})))
-
-
-def _split(text: str, separator: str, quoting: int) -> list[Row]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""),
-        delimiter=separator,
-        quoting=quoting,  # type: ignore[arg-type]
-        skipinitialspace=True,
-        strict=separator == "\t",
+def _fit(trial: Trial) -> tuple[int, ...]:
+    """Score a way to split the rows. Each sign counts only where those before it are equal."""
+    rows = [row.cells for row in trial.rows if len(row.cells) > 1]
+    whole = [cells for cells in rows if any(len(TAG.findall(cell)) == 4 for cell in cells)]
+    sentences = [cell for cells in whole for cell in cells if TAG.search(cell)]
+    others = [cell for cells in whole for cell in cells if not TAG.search(cell)]
+    return (
+        len(whole),
+        any(_named_label(cells) is not None for cells in rows if not _tagged(cells)),
+        -sum("\t" in cell for cell in sentences),
+        -sum(cell.count("(") != cell.count(")") for cell in others),  # Half of `Label(e1,e2)`.
+        -len({len(cells) for cells in whole}),
+        trial.unspaced,
+        -max((len(cell.split()) for cell in others), default=0),  # A label is no clause.
+        sum(sentence.rstrip().endswith((".", "!", "?")) for sentence in sentences),
     )
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error:
-        return []
-    return [(number, cells) for number, cells in rows if any(cells)]
 
 
 def _named_label(header: list[str]) -> int | None:
-    names = [name.lower().replace("_", " ") for name in header]
+    names = [name.strip().lower().replace("_", " ") for name in header]
     return next((names.index(name) for name in _LABEL_NAMES if name in names), None)
 
 
-def _only_label(path: Path, rows: list[Row], text_column: int) -> int:
-    columns = {i for i, cell in enumerate(rows[0][1]) if cell} - {text_column}
+def _only_label(file: InputFile, rows: list[Row], text_column: int) -> int:
+    columns = {i for i, cell in enumerate(rows[0].cells) if cell} - {text_column}
     for column in list(columns):
-        values = [cells[column] for _, cells in rows if column < len(cells)]
+        values = [row.cells[column] for row in rows if column < len(row.cells)]
         if values[0].isdigit() and len(set(values)) == len(values):  # It is an id.
             columns.remove(column)
     require(
         len(columns) == 1,
-        f"{path}, line {rows[0][0]}: cannot tell which column holds the label. Add a header row "
+        f"{file}, line {rows[0].line}: cannot tell which column holds the label. Add a header row "
         "that calls it `label`.",
     )
     return columns.pop()

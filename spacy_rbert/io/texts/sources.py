@@ -1,14 +1,12 @@
-"""Streaming documents from files, folders and standard input."""
+"""Streaming documents from files, folders, archives and standard input."""
 
-import csv
-import io
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple
 
 from spacy.vocab import Vocab
 
@@ -16,8 +14,11 @@ from ...doc.candidates import entity_spans, has_entity_annotation
 from ...doc.relation import span_to_dict
 from ...errors import RbertError, require
 from ...files import files_in
-from ..formats.corpus import read_corpus
+from ..archives import unpack
+from ..formats.corpus import unpack_corpus
 from ..formats.json_records import json_values
+from ..input_file import InputFile, decoded, lines_of
+from ..tables import Trial, read_rows
 from .limits import MAX_CHARACTERS, TOO_LONG
 
 Inputs = str | Path | Sequence[str | Path]
@@ -58,27 +59,41 @@ class Source:
         )
 
     def read(self, path: Path) -> Iterator[Item]:
-        kind = self.format or KINDS.get(path.suffix.lower())
         if path == STDIN:
             require(
-                kind in (None, "text", "lines", "jsonl", "csv"), f"Give {kind} input as a file."
+                self.format in (None, "text", "lines", "jsonl", "csv"),
+                f"Give {self.format} input as a file.",
             )
-            yield from self._stream(_decoded(sys.stdin.buffer), "stdin", kind)
-        elif kind is None:
-            problem = f"the suffix is none of {', '.join(KINDS)}: give --input-format"
-            yield Item(str(path), str(path), problem=problem)
-        elif kind == "parquet":
-            yield from self._parquet(path)
-        elif kind == "spacy":
-            yield from _docbin(path)
-        elif kind == "json":
-            for number, (place, value) in enumerate(json_values(path), 1):
-                yield self._item(place, f"{path}:{number}", value)
-        else:
-            with path.open("rb") as file:
-                yield from self._stream(_decoded(file), str(path), kind)
+            yield from self._stream(decoded(sys.stdin.buffer), "stdin", self.format)
+            return
+        for file in unpack(path):
+            yield from self._file(file)
 
-    def _stream(self, file: TextIO, name: str, kind: str | None) -> Iterator[Item]:
+    def _file(self, file: InputFile) -> Iterator[Item]:
+        kind = self.format or KINDS.get(file.suffix)
+        if kind is None:
+            problem = f"the suffix is none of {', '.join(KINDS)}: give --input-format"
+            yield Item(str(file), str(file), problem=problem)
+        elif kind == "parquet":
+            yield from self._parquet(file)
+        elif kind == "spacy":
+            yield from _docbin(file)
+        elif kind == "json":
+            for number, (place, value) in enumerate(json_values(file), 1):
+                yield self._item(place, f"{file}:{number}", value)
+        else:
+            with file.stream(unicode_only=kind == "jsonl") as text:
+                if file.suffix == ".txt" and not self.format and self._is_table(text):
+                    kind = "csv"
+                yield from self._stream(text, str(file), kind)
+
+    def _is_table(self, file: IO[str]) -> bool:
+        """Recognise what Excel saves as text: a `.txt` file with a tab-separated header."""
+        names = file.readline(10_000).lower().split("\t")
+        file.seek(0)
+        return len(names) > 1 and self.text_field.lower() in map(str.strip, names)
+
+    def _stream(self, file: IO[str], name: str, kind: str | None) -> Iterator[Item]:
         if kind == "text":
             text = file.read(MAX_CHARACTERS + 1)
             yield Item(name, name, text, problem=TOO_LONG if len(text) > MAX_CHARACTERS else None)
@@ -86,7 +101,9 @@ class Source:
         if kind == "csv":
             yield from self._csv(file, name)
             return
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(lines_of(file, name), 1):
+            # Files that were joined end to end have a byte order mark in the middle.
+            line = line.removeprefix("\ufeff")
             if not line.strip():
                 continue
             kind = kind or ("jsonl" if line.lstrip().startswith("{") else "lines")
@@ -128,57 +145,54 @@ class Source:
     def _no_column(self, name: str) -> RbertError:
         return RbertError(
             f"{name} has no column {self.text_field!r}. Name the column with --text-field. "
-            "A CSV file needs a header row and UTF-8."
+            "A table needs a header row."
         )
 
-    def _csv(self, file: TextIO, name: str) -> Iterator[Item]:
-        csv.field_size_limit(2**31 - 1)
-        top = list(islice(file, 20))
-        headers = [
-            (number, -len(cells), separator, cells)
-            for number, line in enumerate(top, 1)
-            for separator in ("\t,;|" if name.lower().endswith(".tsv") else ",\t;|")
-            for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
-            if self.text_field.lower() in (cell.strip().lower() for cell in cells)
-        ]
-        if not headers:
-            raise self._no_column(name)
-        skipped, _, separator, header = min(headers, key=lambda found: found[:2])
-        columns = self._columns(name, header)
-        rows = csv.reader(chain(top[skipped:], file), delimiter=separator, strict=True)
-        while True:
-            first = skipped + rows.line_num + 1
-            place, default_id = f"{name}, line {first}", f"{name}:{first}"
-            try:
-                cells = next(rows)
-            except StopIteration:
-                return
-            except csv.Error as error:
-                problem = f"broken quoting, up to line {skipped + rows.line_num} ({error})"
-                yield Item(place, default_id, problem=problem)
-                continue
-            if any(cells[len(header) :]):
-                yield Item(place, default_id, problem="the row has more cells than the header")
-            elif any(map(str.strip, cells)):
-                row = {columns[c]: x for c, x in zip(header, cells, strict=False) if c in columns}
-                yield self._item(place, default_id, row)
+    def _is_header(self, cells: list[str]) -> bool:
+        return self.text_field.lower() in (cell.strip().lower() for cell in cells)
 
-    def _parquet(self, path: Path) -> Iterator[Item]:
+    def _fit(self, trial: Trial) -> tuple[int, ...]:
+        """Prefer the separator that gives the widest header, and the fewest rows that are wider."""
+        header = next((row for row in trial.rows if self._is_header(row.cells)), None)
+        if header is None:
+            return (0,)
+        width = len(header.cells)
+        return 1, -header.line, width, -sum(len(row.cells) > width for row in trial.rows)
+
+    def _csv(self, file: IO[str], name: str) -> Iterator[Item]:
+        rows = read_rows(lines_of(file, name), self._fit)
+        header = next((row.cells for row in islice(rows, 20) if self._is_header(row.cells)), None)
+        if header is None and Path(name).suffix.lower() in (".txt", ".md"):  # Notes, most likely.
+            yield Item(name, name, problem=f"no column {self.text_field!r}: give --text-field")
+            return
+        if header is None:
+            raise self._no_column(name)
+        columns = self._columns(name, header)
+        for line, cells, _ in rows:
+            place, default_id = f"{name}, line {line}", f"{name}:{line}"
+            if any(map(str.strip, cells[len(header) :])):
+                problem = "the row has more cells than the header: check its quotes"
+                yield Item(place, default_id, problem=problem)
+            elif cells != header:  # Tables that were joined end to end repeat their header.
+                row = {columns[c]: x for c, x in zip(header, cells, strict=False) if c in columns}
+                yield self._item(place, default_id, {k: x.strip() for k, x in row.items()})
+
+    def _parquet(self, file: InputFile) -> Iterator[Item]:
         import pyarrow
         import pyarrow.parquet
 
         try:
-            with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
-                columns = self._columns(str(path), file.schema_arrow.names)
+            with file.open() as data, pyarrow.parquet.ParquetFile(data, pre_buffer=False) as table:
+                columns = self._columns(str(file), table.schema_arrow.names)
                 if self.text_field not in columns.values():
-                    raise self._no_column(str(path))
-                batches = file.iter_batches(256, columns=list(columns))
+                    raise self._no_column(str(file))
+                batches = table.iter_batches(256, columns=list(columns))
                 rows = (row for b in batches for row in b.rename_columns(columns).to_pylist())
                 for number, row in enumerate(rows, 1):
-                    yield self._item(f"{path}, row {number}", f"{path}:{number}", row)
+                    yield self._item(f"{file}, row {number}", f"{file}:{number}", row)
         except pyarrow.ArrowException as error:
             raise RbertError(
-                f"{path}: not readable as Parquet ({error}). Write it again."
+                f"{file}: not readable as Parquet ({error}). Write it again."
             ) from None
 
 
@@ -199,17 +213,12 @@ def read_texts(inputs: Inputs, source: Source) -> Iterator[Item]:
     return chain.from_iterable(map(source.read, files))
 
 
-def _decoded(file: Any) -> TextIO:
-    # Bytes that are not UTF-8 become surrogates, for which their own record alone is refused.
-    return io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape", newline="")
-
-
-def _docbin(path: Path) -> Iterator[Item]:
-    for number, doc in enumerate(read_corpus(path, Vocab()), 1):
+def _docbin(file: InputFile) -> Iterator[Item]:
+    for number, doc in enumerate(unpack_corpus(file, Vocab()), 1):
         ents = sentences = None
         if has_entity_annotation(doc, None):
             ents = [span_to_dict(span) for span in entity_spans(doc, None)]
         if len(doc) and doc.has_annotation("SENT_START"):
             sentences = [sentence.start_char for sentence in doc.sents]
-        key = doc.user_data.get("id", f"{path}:{number}")
-        yield Item(f"{path}, record {number}", key, doc.text, ents, sentences)
+        key = doc.user_data.get("id", f"{file}:{number}")
+        yield Item(f"{file}, record {number}", key, doc.text, ents, sentences)
