@@ -71,6 +71,7 @@ SAMPLES = [
     ("doccano", doccano()),
     ("doccano", doccano("Acme\r\nemploys Ada .")),
     ("doccano", doccano("Acme 😀 hired Ada .", (14, 17))),
+    ("doccano", doccano("Acme re\u0301hired Ada .", (13, 16))),
     ("opennre", opennre([2, 3], [0, 1], token=WORDS)),
     ("opennre", opennre([2, 2], [0, 0], token=WORDS)),
     ("opennre", opennre([13, 16], [0, 4], text=TEXT)),
@@ -239,7 +240,7 @@ def test_the_rel_component_tutorials_corpus(tmp_path):
         (f"label,text\nA,{TAGGED}, so", "line 2: the row's cells do not match"),
         (f"1,{TAGGED}\n2,{TAGGED}", "which column holds the label"),
         ("Just prose.", "not recognised"),
-        ("", "not recognised"),
+        ("", "is empty"),
     ],
 )
 def test_a_broken_file_gets_one_error_and_leaves_the_output_alone(tmp_path, content, message):

@@ -139,3 +139,14 @@ def test_notes_beside_tables_are_set_aside(tmp_path):
     (tmp_path / "a.csv").write_text("text\nAda\n")
     (tmp_path / "notes.txt").write_text("Exported in May.")
     assert texts(tmp_path, "csv") == ["Ada", "no column 'text': give --text-field"]
+
+
+def test_a_row_with_broken_quoting_is_set_aside_alone(tmp_path):
+    (tmp_path / "a.csv").write_text('id,text\n"1","He said "hi" twice"\n"2","Fine"\n')
+    broken, fine = texts(tmp_path / "a.csv")
+    assert broken.startswith("broken quoting") and fine == "Fine"
+
+
+def test_a_json_list_under_the_suffix_of_json_lines(tmp_path):
+    (tmp_path / "a.jsonl").write_text('[\n {"text": "Ada"},\n {"text": "Bo"}\n]')
+    assert texts(tmp_path / "a.jsonl") == ["Ada", "Bo"]

@@ -61,7 +61,6 @@ def prepare(
         )
     for path in files_in(source):
         _verify(path, checksums.get((source.name, path.name)))
-    finished = facts.get("finished") if finished is None else finished
     nlp = blank(config["nlp"]["lang"])
     docs, accounts = read_splits(source, nlp, finished=finished, named=named)
     shared = overlaps(docs)

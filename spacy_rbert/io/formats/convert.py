@@ -102,6 +102,8 @@ def _require_relations(name: str, account: Account) -> None:
     """Refuse a corpus of which nothing is left to learn relations from."""
     lost = [remark for remark in account.remarks if remark.action == "left out"]
     order = ["entity", "relation", "record", "other"]
+    if not account.records.kept:
+        order.insert(0, "record")
     reasons = Counter(remark.reason for remark in lost)
     cause = min(lost, key=lambda x: (order.index(x.kind), -reasons[x.reason]), default=None)
     why = f" {cause.place}: {cause.reason}." if cause else ""
@@ -151,7 +153,8 @@ def _settle(record: Record, negative: Collection[str] | None, account: Account) 
         record.decided = True
     elif record.doc is None and ("relation" in lost or ("entity" in lost and not record.mentions)):
         if not (record.mentions and record.all_entities):
-            account.leave_out(record, "its annotation was left out")
+            first = next(x for x in record.remarks if x.kind in ("entity", "relation"))
+            account.leave_out(record, f"its annotation was left out ({first.reason})")
             return False
         account.note_change(record, "used for entities only, since its relations were left out")
         record.decided, record.relations_annotated = True, False

@@ -116,7 +116,11 @@ def _recognise(file: InputFile, in_folder: bool) -> tuple[list[str], str]:
         return ["spacy"], ""
     with file.stream() as stream:
         top = stream.read(100_000).lstrip()
-    if re.match(r'(\[\s*)?\{\s*"', top):
+    if not top:
+        return [], "the file is empty"
+    # A file that was named on its own, and is not the JSON that it should be, is told where.
+    is_json = not in_folder and file.suffix in (".json", ".jsonl", ".ndjson") and "{" in top
+    if is_json or re.match(r'(\[\s*)?\{\s*"', top):
         return _recognise_json(file)
     lines = list(islice(filter(str.strip, top.splitlines()), 30))
     tagged = [line for line in lines if TAG.search(line)]

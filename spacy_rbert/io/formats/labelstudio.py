@@ -3,9 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, Field, StringConstraints
 
 from ...errors import require
 from ..input_file import InputFile
@@ -42,7 +42,7 @@ class _Value(Range):
 
 
 class _Result(Part):
-    type: str
+    type: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
     id: str | None = None
     to_name: str = ""
     value: _Value | None = None

@@ -5,7 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from .json_records import Part
 from .offsets import same_text
@@ -16,12 +18,14 @@ _INLINE = re.compile(
 )
 _UNSEEN = "script", "style", "title"
 
+_Position = Annotated[int | float | str | None, Field(union_mode="left_to_right")]
+
 
 class Range(Part):
     """A region. In HTML and paragraphs, `start` and `end` name the nodes that it runs between."""
 
-    start: Any = None
-    end: Any = None
+    start: _Position = None
+    end: _Position = None
     text: Any = None
     startOffset: int | None = None
     endOffset: int | None = None

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 
 from ...errors import require
-from .record import Edge, Mention, Record
+from .record import UNTYPED, Edge, Mention, Record
 
 Reading = Callable[[Mention], Mention]
 
@@ -18,6 +18,7 @@ _UNITS = {
     "offsets count CRLF as one character": (re.compile("\r\n"), -1),
     "offsets count a CR that the text has lost": (re.compile("(?<!\r)\n"), 1),
     "offsets count UTF-16 units": (re.compile("[\U00010000-\U0010ffff]"), 1),
+    "offsets count a letter and its accent as one": (re.compile(".[\u0300-\u036f]"), -1),
 }
 _BROWSER = re.compile("\r\n|[\U00010000-\U0010ffff]")
 # Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean: an entity can end at any letter.
@@ -51,7 +52,7 @@ def settle_offsets(record: Record) -> None:
             record.note_change("entity", "a discontinuous span now covers its gaps", found)
         start = moved.start + len(found) - len(found.lstrip())
         settled[mention] = Mention(
-            start, start + len(found.strip()), moved.label, None, moved.kb_id
+            start, start + len(found.strip()), moved.label.strip() or UNTYPED, None, moved.kb_id
         )
     record.mentions = [settled[mention] for mention in record.mentions if mention in settled]
     edges, record.edges = record.edges, []

@@ -7,7 +7,7 @@ from .record import Mention, Record, set_pair
 
 # One space just inside a tag belongs to the tag: some files write `<e1> word </e1>`.
 TAG = re.compile(r"<e[12]> ?| ?</e[12]>", re.IGNORECASE)
-KNOWN_TAGS = "no tags that we read: a table marks its pair as <e1>…</e1> and <e2>…</e2>"
+KNOWN_TAGS = "no row has tags that we read: a table marks its pair as <e1>…</e1> and <e2>…</e2>"
 
 
 def tagged_record(place: str, sentence: str, label: str) -> Record:

@@ -1,6 +1,7 @@
 """Streaming documents from files, folders, archives and standard input."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ class Source:
             yield from self._file(file)
 
     def _file(self, file: InputFile) -> Iterator[Item]:
-        kind = self.format or KINDS.get(file.suffix)
+        kind = self.format or self._kind(file)
         if kind is None:
             problem = f"the suffix is none of {', '.join(KINDS)}: give --input-format"
             yield Item(str(file), str(file), problem=problem)
@@ -83,15 +84,19 @@ class Source:
                 yield self._item(place, f"{file}:{number}", value)
         else:
             with file.stream(unicode_only=kind == "jsonl") as text:
-                if file.suffix == ".txt" and not self.format and self._is_table(text):
-                    kind = "csv"
                 yield from self._stream(text, str(file), kind)
 
-    def _is_table(self, file: IO[str]) -> bool:
-        """Recognise what Excel saves as text: a `.txt` file with a tab-separated header."""
-        names = file.readline(10_000).lower().split("\t")
-        file.seek(0)
-        return len(names) > 1 and self.text_field.lower() in map(str.strip, names)
+    def _kind(self, file: InputFile) -> str | None:
+        """Go by the suffix, but look into the two that are often given to another format."""
+        kind = KINDS.get(file.suffix)
+        if kind != "jsonl" and file.suffix != ".txt":
+            return kind
+        with file.stream(unicode_only=True) as text:
+            top = text.read(1000)
+        if kind == "jsonl":
+            return "json" if re.match(r"\s*\[\s*\{", top) else kind
+        names = top.partition("\n")[0].split("\t")  # Excel saves a table as tab-separated `.txt`.
+        return "csv" if len(names) > 1 and self._is_header(names) else kind
 
     def _stream(self, file: IO[str], name: str, kind: str | None) -> Iterator[Item]:
         if kind == "text":
@@ -168,10 +173,13 @@ class Source:
         if header is None:
             raise self._no_column(name)
         columns = self._columns(name, header)
-        for line, cells, _ in rows:
+        for line, cells, stray_quote in rows:
             place, default_id = f"{name}, line {line}", f"{name}:{line}"
             if any(map(str.strip, cells[len(header) :])):
                 problem = "the row has more cells than the header: check its quotes"
+                yield Item(place, default_id, problem=problem)
+            elif stray_quote and any(re.fullmatch('"[^"]*"', cell) for cell in cells):
+                problem = "broken quoting: write a quote inside a quoted cell twice"
                 yield Item(place, default_id, problem=problem)
             elif cells != header:  # Tables that were joined end to end repeat their header.
                 row = {columns[c]: x for c, x in zip(header, cells, strict=False) if c in columns}
