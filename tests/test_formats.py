@@ -251,7 +251,9 @@ def test_a_broken_file_gets_one_error_and_leaves_the_output_alone(tmp_path, cont
 
 
 def test_another_encoding_is_named(tmp_path):
-    (tmp_path / "data.csv").write_text(f"R,{TAGGED} Иван работает в Москве", encoding="cp1251")
+    (tmp_path / "data.csv").write_text(
+        "R,<e1>Иван</e1> работает в <e2>Москве</e2>", encoding="cp1251"
+    )
     with pytest.raises(RbertError, match="line 1: not UTF-8"):
         read_annotations(tmp_path / "data.csv")
 

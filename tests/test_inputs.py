@@ -63,7 +63,9 @@ def test_what_a_spreadsheet_writes_is_read_back(tmp_path_factory, cells, separat
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("words", ["é", "Zoë Müller", "Ada’s £5 – “x”", "„groß“ Ångström €"])
+@pytest.mark.parametrize(
+    "words", ["é", "Zoë Müller", "Ñandú", "€9 Éric café’s", "Ada’s £5 – “x”", "„groß“ Ångström €"]
+)
 @pytest.mark.parametrize(("name", "padding"), [("a.csv", 0), ("a.txt", 0), ("a.tsv", 3)])
 def test_excels_encodings(tmp_path, encoding, words, name, padding):
     rows = ["label\ttext\tnote", *[f"R\t<e1>a</e1> <e2>b</e2>\t{'x' * 90_000}"] * padding]

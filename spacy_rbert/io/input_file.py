@@ -25,6 +25,8 @@ _BLOCK = 2**16
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
 # Candidates only so that a file in one of them is refused, not read as cp1252.
 _OTHER_SCRIPTS = ["cp1251", "cp932", "cp949", "gb18030"]
+_CHANCE = 0.065
+"""The confidence that a few words of cp1252 can reach for one of those."""
 _DAMAGED = zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError
 
 
@@ -91,7 +93,7 @@ class InputFile:
 
 
 def on_disk(path: Path) -> InputFile:
-    return InputFile(path, partial(path.open, "rb"))
+    return InputFile(path, lambda: path.open("rb"))
 
 
 def decoded(file: Any, encoding: str = "utf-8-sig") -> IO[str]:
@@ -139,4 +141,6 @@ def _encoding(file: IO[bytes], unicode_only: bool) -> str:
         compat_names=False,
     )
     encoding = found["encoding"]
+    if encoding in _OTHER_SCRIPTS and found["confidence"] < _CHANCE:
+        return "cp1252"
     return encoding if encoding in ("utf-16", "cp1252") else "utf-8-sig"

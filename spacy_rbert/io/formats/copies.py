@@ -31,7 +31,7 @@ def settle_copies(records: Iterable[tuple[str, Record]], account: Account) -> li
             # Where a record marks one pair, it says nothing about the text's other pairs.
             pair = None if record.all_entities else frozenset(m[:2] for m in record.mentions)
             groups[folded(record.text), pair].append((format, record))
-    dropped = set()
+    dropped: set[int] = set()
     for copies in groups.values():
         if len(copies) > 1:
             dropped.update(map(id, _settle(copies, account)))

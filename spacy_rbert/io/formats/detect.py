@@ -28,10 +28,17 @@ from .table import read_table
 from .tacred import Tacred
 from .tags import KNOWN_TAGS, TAG
 
-_JSON: dict[str, type[JsonFormat]] = {
-    format.name: format
-    for format in [Native, Spert, Dygie, Prodigy, LabelStudio, Doccano, Tacred, OpenNre]
-}
+_JSON_FORMATS: list[type[JsonFormat]] = [
+    Native,
+    Spert,
+    Dygie,
+    Prodigy,
+    LabelStudio,
+    Doccano,
+    Tacred,
+    OpenNre,
+]
+_JSON = {format.name: format for format in _JSON_FORMATS}
 _TEXT: dict[str, Callable[[InputFile], Iterable[Record]]] = {
     "semeval": read_semeval,
     "table": read_table,

@@ -45,8 +45,8 @@ class Shown:
     def locate(self, region: Range) -> tuple[int, int] | None:
         """Give a region's character offsets, if they can be found."""
         if not self.nodes:
-            plain = type(region.start) is type(region.end) is int
-            return (region.start, region.end) if plain else None
+            start, end = region.start, region.end
+            return (start, end) if isinstance(start, int) and isinstance(end, int) else None
         found = [span for span in (self._by_node(region), self._by_global(region)) if span]
         quote = region.text
         if not isinstance(quote, str) or not quote.strip():
