@@ -71,6 +71,7 @@ SAMPLES = [
     ("doccano", doccano()),
     ("doccano", doccano("Acme\r\nemploys Ada .")),
     ("doccano", doccano("Acme 😀 hired Ada .", (14, 17))),
+    ("doccano", doccano("Acme re\u0301hired Ada .", (13, 16))),
     ("opennre", opennre([2, 3], [0, 1], token=WORDS)),
     ("opennre", opennre([2, 2], [0, 0], token=WORDS)),
     ("opennre", opennre([13, 16], [0, 4], text=TEXT)),
@@ -195,6 +196,7 @@ def test_label_studio_both_ways_unlabelled_and_unannotated(tmp_path):
     assert triples(doc) == [("Acme", "WORKS_FOR", "Ada"), *EXPECTED]
     assert [(remark.reason, remark.place.split(", ", 1)[1]) for remark in account.remarks] == [
         ("no label", "record 1, annotation 2"),
+        ("used for entities only, since its relations were left out", "record 1, annotation 2"),
         ("the task has no annotation", "record 2"),
     ]
 
@@ -229,7 +231,7 @@ def test_the_rel_component_tutorials_corpus(tmp_path):
     ("content", "message"),
     [
         (json.dumps(NATIVE) + '\n{"text": oops}', "line 2: not valid JSON"),
-        (json.dumps(NATIVE) + '\n{"text": "a", "ents": []}', r"line 2: not a jsonl record \(rels"),
+        (json.dumps(NATIVE) + '\n{"text": "a", "rels": []}', r"line 2: not a jsonl record \(ents"),
         (NATIVE | {"ents": [{"start": 0, "end": 99}]}, "line 1: an entity runs from 0 to 99"),
         (NATIVE | {"spans": []}, "could be jsonl or prodigy"),
         (f'1\t"{TAGGED}"\n\n', "no label follows"),
@@ -238,7 +240,7 @@ def test_the_rel_component_tutorials_corpus(tmp_path):
         (f"label,text\nA,{TAGGED}, so", "line 2: the row's cells do not match"),
         (f"1,{TAGGED}\n2,{TAGGED}", "which column holds the label"),
         ("Just prose.", "not recognised"),
-        ("", "not recognised"),
+        ("", "is empty"),
     ],
 )
 def test_a_broken_file_gets_one_error_and_leaves_the_output_alone(tmp_path, content, message):
@@ -249,7 +251,9 @@ def test_a_broken_file_gets_one_error_and_leaves_the_output_alone(tmp_path, cont
 
 
 def test_another_encoding_is_named(tmp_path):
-    (tmp_path / "data.csv").write_text(f"é,{TAGGED}", encoding="cp1252")
+    (tmp_path / "data.csv").write_text(
+        "R,<e1>Иван</e1> работает в <e2>Москве</e2>", encoding="cp1251"
+    )
     with pytest.raises(RbertError, match="line 1: not UTF-8"):
         read_annotations(tmp_path / "data.csv")
 
