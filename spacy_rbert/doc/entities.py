@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Literal
 
 from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
@@ -49,17 +48,18 @@ def in_text_order(spans: Iterable[Span]) -> list[Span]:
     return [unique[key] for key in sorted(unique)]
 
 
-def set_entities(
-    doc: Doc, spans: Iterable[Span], others: Literal["outside", "missing"] = "outside"
-) -> None:
-    """Set `doc.ents` and, if some spans overlap, the group that holds them all."""
+def set_entities(doc: Doc, spans: Iterable[Span], *, complete: bool = True) -> None:
+    """Set `doc.ents` and, if some spans overlap, the group that holds them all.
+
+    complete: Whether the other tokens are known to be outside any entity.
+    """
     entities = sorted(spans, key=lambda span: (span.start, span.end))
     if any(first.end > second.start for first, second in pairwise(entities)):
         doc.spans[OVERLAPPING_KEY] = entities
         entities = filter_spans(entities)
     else:
         doc.spans.pop(OVERLAPPING_KEY, None)
-    doc.set_ents(entities, default=others)
+    doc.set_ents(entities, default="outside" if complete else "missing")
 
 
 def has_entity_annotation(doc: Doc, spans_key: str | None) -> bool:

@@ -6,7 +6,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, embedding_bag
 
 DOUBLINGS = 6
 
@@ -30,6 +30,20 @@ def means(states: Tensor, ranges: Tensor) -> Tensor:
 
 def maxima(states: Tensor, ranges: Tensor) -> Tensor:
     """Take each channel's maximum. Of a range over 128 long, this reads 64 states at each end."""
+    if torch.compiler.is_exporting():
+        return _maxima_by_doubling(states, ranges)
+    starts, ends = ranges.reshape(-1, 2, 1).unbind(1)
+    steps = torch.arange(2**DOUBLINGS, device=states.device)
+    positions = torch.cat([starts + steps, ends - 1 - steps], dim=1)
+    # The walk back from the end stops where the walk from the start did.
+    wanted = torch.cat([starts + steps < ends, ends - 1 - steps >= starts + len(steps)], dim=1)
+    offsets = wanted.sum(1).cumsum(0) - wanted.sum(1)
+    pooled = embedding_bag(positions[wanted] + 1, states.flatten(0, 1), offsets, mode="max")
+    return pooled.reshape(*ranges.shape[:-1], -1)
+
+
+def _maxima_by_doubling(states: Tensor, ranges: Tensor) -> Tensor:
+    """Do the same with operators that ONNX has. It would turn `embedding_bag` into a loop."""
     # Level k holds the maximum of the 2**k states from each position. Two entries cover a range.
     levels = [states.flatten(0, 1)]
     size = levels[0].shape[0]

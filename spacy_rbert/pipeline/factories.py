@@ -13,6 +13,7 @@ from ..models.nodes import scores_spans
 from ..training import batchers as batchers
 from ..training import schedules as schedules
 from ..training.objectives import GoldPairs
+from . import escaping as escaping
 from . import suggester as suggester
 from .extractor import Cfg, RelationExtractor
 from .recogniser import Recogniser

@@ -12,18 +12,19 @@ from typing import Any
 import numpy as np
 from spacy.tokens import Doc
 
-from ..doc.candidates import entity_spans
+from ..doc.entities import entity_spans, set_entities
 from ..doc.relation import get_rels
+from ..doc.schema import write_schema
 from ..errors import require
 from ..files import staged
 from ..io.formats.account import Account
 from ..io.formats.convert import blank
 from ..io.formats.corpus import write_corpus
 from ..io.formats.docbin import argument_group
-from ..io.formats.docs import set_entities
 from ..io.formats.near_duplicates import Overlap
 from ..io.formats.splits import SPLITS, hold_out, overlaps, read_splits
-from .config_labels import labels_setting
+from ..pipeline.escaping import as_setting
+from ..training.survey import Survey
 from .configs import TEMPLATE, language_settings
 from .symmetry import symmetric_labels
 
@@ -75,7 +76,10 @@ def init(
         project.splits = {split: sets[split] for split in SPLITS}
         train = sets["train"]
         require(any(map(get_rels, train)), f"{data} has no relations to train on. Annotate some.")
-        project.settings = {"lang": lang, **_reach(train), "symmetric": symmetric_labels(train)}
+        extractor: Any = blank("xx").add_pipe("relation_rbert")
+        survey = extractor.survey(train)
+        labels = {"symmetric": symmetric_labels(train), "schema": _schema(survey)}
+        project.settings = {"lang": lang, **_reach(train, survey), **labels}
     with (
         staged(folder / "project.yml") as project_file,
         staged(folder / "configs") as configs,
@@ -106,16 +110,23 @@ def _copy(source: Path, target: Path, settings: dict[str, Any]) -> None:
     for key, value in settings.items():
         line = re.search(rf"^ *{key}(?: =|:) (.*)$", text, re.MULTILINE)
         assert line, key
-        value = labels_setting(value) if key == "symmetric" else value
-        written = json.dumps(value, ensure_ascii=False)
-        text = text[: line.start(1)] + written + text[line.end(1) :]
+        text = text[: line.start(1)] + _written(as_setting(value)) + text[line.end(1) :]
     target.write_text(text, encoding="utf-8")
 
 
-def _reach(train: Sequence[Doc]) -> dict[str, int]:
-    extractor: Any = blank("xx").add_pipe("relation_rbert")
-    distances = extractor.survey(train).distances
-    sentences, tokens = np.percentile(distances, REACHED, axis=0, method="higher").tolist()
+def _written(value: Any) -> str:
+    """Write a value as JSON. A schema gets a line for each label, to be edited."""
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub(r'(?<=\]\}), (?=["{])', ",\n    ", text)
+
+
+def _schema(survey: Survey) -> Any:
+    """Describe the types that each label joins, unless the data has no types to tell apart."""
+    return write_schema(survey.type_pairs) if len(survey.entity_types) > 1 else {}
+
+
+def _reach(train: Sequence[Doc], survey: Survey) -> dict[str, int]:
+    sentences, tokens = np.percentile(survey.distances, REACHED, axis=0, method="higher").tolist()
     widths = (len(s) for doc in train for rel in get_rels(doc) for s in (rel.head, rel.tail))
     return {
         "max_sentences": sentences,

@@ -1,6 +1,7 @@
 """The project's first step: convert a corpus, and fit a config to it."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from ..io.formats.convert import blank
 from ..io.formats.corpus import write_corpus
 from ..io.formats.near_duplicates import Overlap
 from ..io.formats.splits import SPLITS, hold_out, overlaps, read_splits
-from .config_labels import labels_setting
+from ..pipeline.escaping import as_setting
 from .configs import fit_config, read_config
 
 
@@ -73,10 +74,11 @@ def prepare(
         write_corpus(docs[split], corpus_dir / f"{split}.spacy")
     config["paths"].update({s: (corpus_dir / f"{s}.spacy").as_posix() for s in ("train", "dev")})
     settings = config["components"]["relation_rbert"]
-    if "symmetric" in facts:
-        settings["symmetric"] = labels_setting(facts["symmetric"])
-    elif isinstance(written := settings.get("symmetric"), list):
-        settings["symmetric"] = labels_setting([label.replace("$$", "$") for label in written])
+    for name in "schema", "symmetric":
+        if name in facts:
+            settings[name] = as_setting(facts[name])
+        elif "$$" in (written := json.dumps(settings.get(name))):
+            settings[name] = as_setting(json.loads(written.replace("$$", "$")))
     fit_config(config, docs["train"])
     if train_on_dev:
         config["training"]["eval_frequency"] = config["training"]["max_steps"]

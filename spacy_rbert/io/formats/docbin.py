@@ -6,7 +6,7 @@ from typing import Any
 from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
 
-from ...doc.candidates import entity_spans, has_entity_annotation
+from ...doc.entities import entity_spans, has_entity_annotation
 from ...doc.relation import get_rels, has_rels
 from ..input_file import InputFile
 from .corpus import unpack_corpus

@@ -6,9 +6,8 @@ from itertools import pairwise
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
-from spacy.util import filter_spans
 
-from ...doc.entities import OVERLAPPING_KEY, span_at
+from ...doc.entities import set_entities, span_at
 from ...doc.relation import Relation, set_rels
 from .record import Record
 
@@ -21,21 +20,11 @@ def record_to_doc(nlp: Language, record: Record) -> Doc:
         for mention in sorted(set(record.mentions))
     }
     if record.doc is None or not _already_holds(doc, spans.values()):
-        set_entities(doc, list(spans.values()), record.all_entities)
+        set_entities(doc, spans.values(), complete=record.all_entities)
     if record.relations_annotated:
         rels = [Relation(spans[head], spans[tail], label) for head, tail, label in record.edges]
         set_rels(doc, rels)
     return doc
-
-
-def set_entities(doc: Doc, entities: list[Span], complete: bool = True) -> None:
-    """Set `doc.ents` from spans in text order. If they overlap, a span group gets them all."""
-    if any(first.end > second.start for first, second in pairwise(entities)):
-        doc.spans[OVERLAPPING_KEY] = entities
-        entities = filter_spans(entities)
-    else:
-        doc.spans.pop(OVERLAPPING_KEY, None)
-    doc.set_ents(entities, default="outside" if complete else "missing")
 
 
 def _already_holds(doc: Doc, entities: Iterable[Span]) -> bool:
