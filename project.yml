@@ -29,6 +29,8 @@ vars:
         BASED_IN: {head: "ORG", tail: "GPE"}
         FOUNDED: {head: "PERSON", tail: "ORG"}
         WORKS_FOR: {head: "PERSON", tail: "ORG"}
+      configs:
+        small: {training: {max_epochs: 4}}
     semeval2010: {train: "TRAIN_FILE.TXT", test: "TEST_FILE_FULL.TXT"}
     conll04:
       train: "conll04_train.json"
@@ -40,8 +42,6 @@ vars:
         Located_In: {head: "Loc", tail: "Loc"}
         OrgBased_In: {head: "Org", tail: "Loc"}
         Work_For: {head: "Peop", tail: "Org"}
-      configs:
-        small: {training: {max_epochs: 28}, shared_encoder: {mask_rate: 0.2}}
     scierc: {symmetric: ["COMPARE", "CONJUNCTION"]}
 
 # Third-party copies of the benchmarks, fetched by `spacy project assets --extra`.

@@ -3,7 +3,6 @@
 import argparse
 import json
 import random
-import subprocess
 import sys
 import tempfile
 from math import comb
@@ -14,6 +13,7 @@ from typing import Any
 from spacy.tokens import DocBin
 from spacy.util import load_config
 from spacy.vocab import Vocab
+from turns import take_turns
 
 from spacy_rbert.doc.entities import entity_spans
 
@@ -47,6 +47,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("pipelines", type=Path, nargs="+")
     parser.add_argument("--baselines", default="ABC", help="add D on a CPU with bfloat16")
+    parser.add_argument("--encoder", help="the baselines' encoder, if not the first pipeline's")
     parser.add_argument("--flair", help="the Python of a venv that has Flair")
     parser.add_argument("--limit", type=int, help="use a seeded sample of this many sentences")
     parser.add_argument("--rounds", type=int, default=3)
@@ -54,35 +55,25 @@ def main() -> None:
 
     sentences = read_sentences(args.corpus)
     sentences = random.Random(0).sample(sentences, args.limit or len(sentences))
-    config = load_config(args.pipelines[0] / "config.cfg", interpolate=True)
-    encoder = config["components"]["relation_rbert"]["model"]["name"]
+    encoder = args.encoder or load_config(args.pipelines[0] / "config.cfg")["paths"]["encoder"]
     systems = dict.fromkeys(args.baselines, (sys.executable, encoder))
     systems |= {"Flair": (args.flair, encoder)} if args.flair else {}
     others = list(systems)
     systems |= {"/".join(path.parts[-2:]): (sys.executable, str(path)) for path in args.pipelines}
 
-    processes, scales = {}, {}
+    commands, scales = {}, {}
     with tempfile.TemporaryDirectory() as folder:
-        for name, (python, model) in systems.items():
+        for number, (name, (python, model)) in enumerate(systems.items()):
             own = sentences
             if name == "A":
                 own = own[: 1 + len(own) * PADDED_PAIRS // count_pairs(own)]
             scales[name] = count_pairs(sentences) / count_pairs(own)
-            path = Path(folder, "sentences.json")
+            path = Path(folder, f"{number}.json")
             path.write_text(json.dumps(own))
-            command = [python, Path(__file__).with_name("system.py"), name, model, path]
-            processes[name] = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
-            )
-            assert processes[name].stdout.readline() == "ready\n", f"{name} did not start"
-
-    times: dict[str, list[float]] = {name: [] for name in systems}
-    memory = {}
-    for _ in range(args.rounds):
-        for name, process in processes.items():
-            process.stdin.write("\n")
-            seconds, memory[name] = map(float, process.stdout.readline().split())
-            times[name].append(seconds * scales[name])
+            job = name if name in others else "given"
+            commands[name] = [python, Path(__file__).with_name("system.py"), job, model, path]
+        times, memory = take_turns(commands, args.rounds)
+    times = {name: [seconds * scales[name] for seconds in own] for name, own in times.items()}
 
     print(f"{len(sentences)} sentences, {count_pairs(sentences)} pairs, {encoder}")
     print("System | Sentences/s | Range | Peak MB | " + " | ".join(f"× {name}" for name in others))

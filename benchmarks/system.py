@@ -1,22 +1,41 @@
-"""One timed system in its own process. It runs once for each line on standard input.
+"""One timed system, for `turns.take_turns`. It uses public names alone, so any release can run it.
 
 Imports are local, because Flair's venv has no spaCy, and so that each peak of memory is its own.
 """
 
 import json
-import resource
 import sys
-import time
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-Job = tuple[Callable[[], Any], Callable[[Any], object]]
-"""What makes the input, which is not timed, and what is timed on it."""
+from turns import Job, serve
 
 
-def ours(pipeline: str, sentences: list[dict[str, Any]]) -> Job:
+def raw(pipeline: str, texts: list[str]) -> Job:
+    import spacy
+
+    nlp = spacy.load(pipeline)
+    return lambda: texts, lambda texts: [doc._.rels for doc in nlp.pipe(texts)]
+
+
+def training(pipeline: str, data: dict[str, Any]) -> Job:
+    import spacy
+    from spacy.training import Corpus
+
+    nlp = spacy.load(pipeline)
+    settings = nlp.config.interpolate()["training"]
+    batcher = spacy.registry.resolve({"batcher": settings["batcher"]})["batcher"]
+    optimizer = nlp.resume_training()
+
+    def epoch(examples: list[Any]) -> None:
+        for batch in batcher(examples):
+            nlp.update(batch, drop=settings["dropout"], sgd=optimizer)
+
+    return lambda: list(Corpus(data["corpus"], limit=data["limit"])(nlp)), epoch
+
+
+def given(pipeline: str, sentences: list[dict[str, Any]]) -> Job:
     import spacy
     from spacy.tokens import Doc
 
@@ -53,24 +72,15 @@ def flair(encoder: str, sentences: list[dict[str, Any]]) -> Job:
     return lambda: list(map(make_sentence, sentences)), model.eval().predict
 
 
-def main(name: str, model: str, path: str) -> None:
-    sentences = json.loads(Path(path).read_text())
-    with redirect_stdout(sys.stderr):
-        if name in ("A", "B", "C", "D"):
-            import baselines
+def baseline(name: str, encoder: str, sentences: list[dict[str, Any]]) -> Job:
+    import baselines
 
-            prepare, run = (lambda: sentences), baselines.load(name, model)
-        else:
-            prepare, run = (flair if name == "Flair" else ours)(model, sentences)
-        run(prepare()[:8])
-    print("ready", flush=True)
-    for _ in sys.stdin:
-        inputs = prepare()
-        start = time.perf_counter()
-        run(inputs)
-        seconds = time.perf_counter() - start
-        print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, flush=True)
+    return lambda: sentences, baselines.load(name, encoder)
 
+
+JOBS = {"raw": raw, "given": given, "training": training, "Flair": flair}
+JOBS |= {name: partial(baseline, name) for name in "ABCD"}
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    job, model, path = sys.argv[1:]
+    serve(lambda: JOBS[job](model, json.loads(Path(path).read_text())))

@@ -10,13 +10,10 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-import onnx
 import spacy
 from spacy.tokens import Doc, Span
 
 from spacy_rbert.io.formats.corpus import read_annotated
-from spacy_rbert.models.runtime.int8_runtime import Int8Runtime
-from spacy_rbert.models.shim import shim_of
 
 PAGE_WORDS = 500
 
@@ -28,21 +25,6 @@ def timed(job: Callable[[], object], rounds: int = 3) -> float:
         job()
         times.append(time.perf_counter() - start)
     return median(times)
-
-
-def encoder_alone(graph: bytes) -> Int8Runtime:
-    """Cut the graph after the encoder, and leave a single number as its output."""
-    model = onnx.load_from_string(graph)
-    nodes = model.graph.node
-    last = max(i for i, node in enumerate(nodes) if node.op_type == "LayerNormalization")
-    del nodes[last + 1 :]
-    nodes.append(onnx.helper.make_node("ReduceMax", nodes[last].output[:1], ["peak"], keepdims=0))
-    used = {name for node in nodes for name in node.input}
-    weights = [weight for weight in model.graph.initializer if weight.name in used]
-    del model.graph.initializer[:]
-    model.graph.initializer.extend(weights)
-    model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("peak", 1, []))
-    return Int8Runtime(model.SerializeToString())
 
 
 def main(pipeline: Path, corpus: Path) -> None:
@@ -63,18 +45,6 @@ def main(pipeline: Path, corpus: Path) -> None:
     relations = sum(len(doc._.rels) for doc in docs)
     reading = timed(lambda: [doc._.rels for doc in docs])
     print(f"Reading doc._.rels | {1e6 * reading / relations:.0f} µs a relation")
-
-    shim = shim_of(extractor.model)
-    windows = list(shim.windows([extractor.candidates(doc) for doc in gold]))
-    encoder = encoder_alone(shim.state.runtime.graph)
-    parts = {"the encoder": encoder, "the graph, which has the head too": shim.state.runtime}
-    for name, part in parts.items():
-        shares = [
-            timed(lambda part=part: list(part.run(iter(windows))), 1)
-            / timed(lambda: [doc._.rels for doc in nlp.pipe(gold, disable=["ner"])], 1)
-            for _ in range(9)
-        ]
-        print(f"Outside {name} | {100 * (1 - median(shares)):.1f}%")
 
     ten_pages = " ".join(" ".join(texts).split()[: 10 * PAGE_WORDS]) + ". "
     turns = [

@@ -1,6 +1,15 @@
 import pytest
 import spacy
-from helpers import PER_PAIR, SINGLE_PASS, add_ruler, build, gold_docs, save_encoder, train
+from helpers import (
+    PER_PAIR,
+    SINGLE_PASS,
+    add_ruler,
+    build,
+    build_joint,
+    gold_docs,
+    save_encoder,
+    train,
+)
 from hypothesis import settings
 from spacy.tokens import DocBin
 
@@ -35,6 +44,15 @@ def saved(encoder, corpus, tmp_path_factory):
         add_ruler(nlp).to_disk(folder / name)
         optimize(folder / name, folder / f"{name}_int8", dev=corpus)
     return {path.name: path for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="session")
+def joint(encoder, corpus, tmp_path_factory):
+    """A folder with such a pipeline that finds its own entities, as `fp32` and `int8`."""
+    folder = tmp_path_factory.mktemp("joint")
+    train(build_joint(encoder, symmetric=["RIVAL"]), 120).to_disk(folder / "fp32")
+    optimize(folder / "fp32", folder / "int8", dev=corpus)
+    return folder
 
 
 @pytest.fixture(params=["per_pair", "single_pass", "per_pair_int8", "single_pass_int8"])

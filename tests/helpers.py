@@ -47,6 +47,10 @@ def save_encoder(folder, family="bert", length=64):
     ids = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
     if family == "modernbert":
         ids |= {"cls_token_id": 2, "sep_token_id": 3, "local_attention": 8}
+    if family in ("albert", "electra"):
+        ids |= {"embedding_size": 16}
+    if family == "deberta-v2":  # As in DeBERTa-v3.
+        ids |= {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]}
     width = "hidden_dim" if family == "distilbert" else "intermediate_size"
     config = transformers.AutoConfig.for_model(
         family,
@@ -89,6 +93,22 @@ def build(encoder, architecture=SINGLE_PASS, model=None, **config):
     return nlp
 
 
+def relation_model(tok2vec):
+    return {"@architectures": "spacy_rbert.LateMark.v1", "tok2vec": tok2vec}
+
+
+def build_joint(encoder, settings=None, **config):
+    """Build a recogniser and a relation model that share the encoder's first layer."""
+    shared = {"@architectures": "spacy_rbert.SharedEncoder.v1", "name": encoder, "depth": 1}
+    shared |= {"max_encoder_rate": 5e-3, "max_head_rate": 5e-3, **(settings or {})}
+    tokenizer = {"@tokenizers": "spacy_rbert.Tokenizer.v1"}
+    nlp = spacy.blank("en", config={"nlp": {"tokenizer": tokenizer}})
+    spans = {"@architectures": "spacy_rbert.SpanModel.v1", "tok2vec": shared}
+    nlp.add_pipe("ner_rbert", "ner", config={"model": spans})
+    nlp.add_pipe("relation_rbert", config={"model": relation_model(shared), **config})
+    return nlp
+
+
 def train(nlp, steps, docs=None):
     fix_random_seed(0)
     examples = examples_of(nlp, docs)
@@ -103,6 +123,10 @@ def add_ruler(nlp):
     ruler = nlp.add_pipe("entity_ruler", first=True)
     ruler.add_patterns([{"label": label, "pattern": name} for name, label in TYPES.items()])
     return nlp
+
+
+def entities(doc):
+    return [(ent.start, ent.end, ent.label_) for ent in doc.ents]
 
 
 def triples(doc):

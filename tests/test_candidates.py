@@ -68,3 +68,19 @@ def test_the_defaults_reach_98_percent_of_each_benchmark(name):
         suggested = [{ends[i], ends[j]} for i, j in found.pairs]
         reached += [{(s.start, s.end) for s in (r.head, r.tail)} in suggested for r in doc._.rels]
     assert sum(reached) / len(reached) >= 0.98
+
+
+@pytest.mark.parametrize("stale", [[], [(1, 3), (1, 2)]])
+def test_a_stale_group_does_not_override_the_docs_entities(stale):
+    def add(doc):
+        doc.spans["rbert_entities"] = [Span(doc, *at, "X") for at in stale]
+
+    assert pairs("Ada works for Acme", add) == ["Ada/Acme"]
+
+
+def test_a_group_keeps_its_nested_spans_beside_an_entity_that_was_added_later():
+    def add(doc):
+        doc.spans["rbert_entities"] = [Span(doc, 0, 2, "X"), Span(doc, 1, 2, "X")]
+        doc.ents = [Span(doc, 0, 2, "X"), Span(doc, 2, 3, "X")]
+
+    assert pairs("a b c", add) == ["a b/b", "a b/c", "b/c"]

@@ -1,4 +1,5 @@
 import pickle
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import distribution
@@ -9,20 +10,23 @@ import spacy
 from helpers import (
     CORPUS,
     PER_PAIR,
+    ROOT,
     add_ruler,
     build,
     examples_of,
     gold_docs,
     python,
     scores_of,
+    train,
     triples,
     with_entities,
 )
 from spacy.cli.evaluate import evaluate
 from spacy.cli.find_threshold import find_threshold
 from spacy.tokens import Span
+from spacy.training import Example
 
-from spacy_rbert import RbertError
+from spacy_rbert import RbertError, Relation
 
 EXPECTED = [sorted(rels) for rels in CORPUS.values()]
 
@@ -55,7 +59,9 @@ def test_a_result_does_not_depend_on_its_batch_or_on_threads(any_nlp):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_a_new_process_loads_offline_and_runs_several_workers(saved, method, tmp_path, monkeypatch):
+def test_a_new_process_loads_offline_and_runs_several_workers(
+    saved, joint, method, tmp_path, monkeypatch
+):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     script = tmp_path / "run.py"
     script.write_text(
@@ -75,7 +81,7 @@ if __name__ == "__main__":
         print(alone == shared, sum(map(len, shared)))
 """
     )
-    assert python(script, saved["per_pair"], saved["single_pass_int8"]) == "True 700\n" * 2
+    assert python(script, saved["per_pair"], joint / "int8") == "True 700\n" * 2
 
 
 def test_bytes_and_pickle(any_nlp):
@@ -94,8 +100,8 @@ def test_a_saved_pipeline_needs_no_encoder_folder(model):
 def test_a_later_format_is_refused(nlp, tmp_path):
     nlp.to_disk(tmp_path)
     labels = tmp_path / "relation_rbert" / "labels.json"
-    labels.write_text(labels.read_text().replace('"format_version":1', '"format_version":2'))
-    with pytest.raises(RbertError, match=r"format 2.*Upgrade"):
+    labels.write_text(labels.read_text().replace('"format_version":2', '"format_version":3'))
+    with pytest.raises(RbertError, match=r"format 3.*Upgrade"):
         spacy.load(tmp_path)
 
 
@@ -194,6 +200,22 @@ def test_a_bad_setting_names_its_remedy(encoder, config, message):
 
 def test_every_entry_point_is_the_registered_function():
     points = [p for p in distribution("spacy-rbert").entry_points if p.name.endswith(".v1")]
-    assert len(points) == 7
+    sources = " ".join(path.read_text("utf-8") for path in ROOT.glob("spacy_rbert/**/*.py"))
+    registered = re.findall(r'@registry\.\w+\("(.*)"\)', sources)
+    assert sorted(point.name for point in points) == sorted(registered)
     for point in points:
         assert spacy.registry.get(point.group.split("_")[1], point.name) is point.load()
+
+
+def test_two_components_keep_each_others_relations_and_score_only_their_own(nlp, encoder):
+    gold = with_entities(nlp, "Ada works for Acme .")
+    gold._.rels = [Relation(*gold.ents, "LIKES")]
+    second = train(build(encoder, model={"max_head_rate": 5e-3}), 20, [gold])
+    likes = nlp.add_pipe("relation_rbert", name="likes", source=second)
+    doc = nlp(gold.text)
+    assert triples(doc) == [("Ada", "LIKES", "Acme"), ("Ada", "WORKS_FOR", "Acme")]
+    likes.cfg["threshold"] = 1.0
+    assert triples(likes(doc)) == [("Ada", "WORKS_FOR", "Acme")]
+    # A gold label that the model lacks stays on a copy of the reference, but is no prediction.
+    scores = nlp.get_pipe("relation_rbert").score([Example(doc, gold)])
+    assert scores["rel_micro_r"] == scores["rel_e2e_micro_r"] == 0

@@ -127,7 +127,7 @@ def test_entities_come_from_records_or_another_pipeline(bare, source, output, tm
     add_ruler(spacy.blank("en")).to_disk(tmp_path / "ner")
     extract(bare, source, output, ner=tmp_path / "ner")
     assert found(read_records(output)) == EXPECTED
-    extract(bare, source, output, ner=tmp_path / "ner", entity_types=["ORG"], overwrite=True)
+    extract(bare, source, output, ner=tmp_path / "ner", entity_types=["org"], overwrite=True)
     assert found(read_records(output)) == [[]] * 5 + EXPECTED[5:]
     write_records(source, [{"text": TEXT, "ents": ENTS}, {"text": TEXT, "ents": []}])
     extract(bare, source, output, overwrite=True)

@@ -138,3 +138,19 @@ def test_a_dask_cluster_that_loses_a_worker(job, tmp_path):
             assert not running.done()
             assert running.result().documents == 3000
     assert_whole(tmp_path)
+
+
+def test_a_lost_scheduler_is_one_message_and_the_job_can_go_on(job, tmp_path):
+    run = job(3000)
+    local = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    with (
+        LocalCluster(n_workers=1, protocol="tcp", **local) as cluster,
+        ThreadPoolExecutor() as pool,
+    ):
+        running = pool.submit(run, scheduler=cluster.scheduler_address)
+        wait_for(lambda: shards_done(tmp_path) >= 3 or running.done())
+        cluster.sync(cluster.scheduler.close)
+        with pytest.raises(RbertError, match="no answer from a Dask scheduler"):
+            running.result()
+    assert run().documents == 3000
+    assert_whole(tmp_path)

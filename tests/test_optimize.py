@@ -50,7 +50,7 @@ def test_other_encoders(family, corpus, tmp_path):
 
 
 def test_a_copy_that_misses_the_margin_is_not_written(model, corpus, tmp_path):
-    with pytest.raises(RbertError, match="nothing was written"):
+    with pytest.raises(RbertError, match="Nothing was written"):
         optimize(model, tmp_path / "out", dev=corpus, max_loss=-1)
     assert not list(tmp_path.iterdir())
     (tmp_path / "meta.json").write_text("{}")

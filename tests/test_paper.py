@@ -46,10 +46,10 @@ def test_scores_follow_the_papers_equations(encoder, markers, entity_vectors):
     H = bert(torch.tensor([ids])).last_hidden_state[0].detach().numpy()
     H1, H2 = H[2 : 2 + len(e1)], H[-1 - len(e2) : -1]
 
-    h = [w["head.context.weight"] @ np.tanh(H[0]) + w["head.context.bias"]]
+    h = [w["reducer.context.weight"] @ np.tanh(H[0]) + w["reducer.context.bias"]]
     for Hk in (H1, H2) if entity_vectors else ():
-        h.append(w["head.entity.weight"] @ np.tanh(Hk.mean(0)) + w["head.entity.bias"])
-    logits = w["head.output.weight"] @ np.concatenate(h) + w["head.output.bias"]
+        h.append(w["reducer.entity.weight"] @ np.tanh(Hk.mean(0)) + w["reducer.entity.bias"])
+    logits = w["scorer.output.weight"] @ np.concatenate(h) + w["scorer.output.bias"]
     expected = np.exp(logits) / np.exp(logits).sum()
 
     doc = with_entities(nlp, "# Ada works [SEP] for $ Acme .")
@@ -74,7 +74,8 @@ def test_training_follows_adam_with_a_falling_rate_and_a_global_clip(encoder):
     tokenizer = AutoTokenizer.from_pretrained(encoder)
 
     def layer(name, x):
-        return linear(x, w[f"head.{name}.weight"], w[f"head.{name}.bias"])
+        part = "scorer" if name == "output" else "reducer"
+        return linear(x, w[f"{part}.{name}.weight"], w[f"{part}.{name}.bias"])
 
     def logits(text):
         pieces = ["[CLS]", *tokenizer.tokenize(text)]

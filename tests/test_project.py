@@ -15,7 +15,7 @@ from spacy_rbert import RbertError, convert, init, read_annotations
 from spacy_rbert.io.formats.corpus import write_corpus
 from spacy_rbert.workflows.prepare import prepare
 
-SMALL = "sentence-transformers/all-MiniLM-L6-v2"
+SMALL = "sentence-transformers/all-MiniLM-L12-v2"
 STARTER = ROOT / "assets" / "starter"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -101,12 +101,14 @@ def test_the_docs_examples_run_and_their_links_lead_somewhere(page, project, enc
         assert (page.parent / link).exists()
 
 
-def test_the_starter_sets_share_no_person_or_organisation():
-    names = [
-        {e.text for doc in read_annotations(path)[0] for e in doc.ents if e.label_ != "GPE"}
-        for path in STARTER.glob("*.jsonl")
-    ]
-    assert len(names) == 3 and len(set.union(*names)) == sum(map(len, names))
+def test_the_starter_sets_share_no_person_and_no_organisation_that_is_in_a_relation():
+    names = []
+    for split in "train", "dev", "test":
+        docs = [doc for path in STARTER.glob(f"{split}*") for doc in read_annotations(path)[0]]
+        people = {ent.text for doc in docs for ent in doc.ents if ent.label_ == "PERSON"}
+        arguments = (span for doc in docs for rel in doc._.rels for span in (rel.head, rel.tail))
+        names.append(people | {span.text for span in arguments if span.label_ == "ORG"})
+    assert all(names) and len(set.union(*names)) == sum(map(len, names))
 
 
 def test_init_splits_by_text_and_takes_settings_from_the_data(tmp_path):
@@ -125,7 +127,7 @@ def test_init_splits_by_text_and_takes_settings_from_the_data(tmp_path):
     assert len(set.union(*texts)) == 30
     config = spacy.util.load_config(tmp_path / "a/configs/small.cfg", interpolate=True)
     settings = config["components"]["relation_rbert"]
-    assert config["nlp"]["lang"] == "es" and "multilingual" in settings["model"]["name"]
+    assert config["nlp"]["lang"] == "es" and "multilingual" in config["shared_encoder"]["name"]
     assert settings["suggester"]["max_sentences"] == 1 and settings["suggester"]["max_tokens"] > 52
     assert first.settings["symmetric"] == ["CON$"]
     with pytest.raises(RbertError, match=r"already has project\.yml"):

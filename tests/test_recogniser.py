@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 import spacy
-from helpers import CORPUS, examples_of, gold_docs, train
+from helpers import CORPUS, entities, examples_of, gold_docs, train
 from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import Doc, Span
@@ -18,10 +18,6 @@ def build(encoder):
     tok2vec = {"name": encoder, "max_encoder_rate": 5e-3}
     nlp.add_pipe("ner_rbert", config={"model": {"tok2vec": tok2vec}})
     return nlp
-
-
-def entities(doc):
-    return [(ent.start, ent.end, ent.label_) for ent in doc.ents]
 
 
 @pytest.fixture(scope="module")

@@ -129,3 +129,20 @@ def test_format_1_opens_and_a_later_format_is_refused():
     doc.user_data["._.", "spacy_rbert.rels/2/any", 0, 3] = ()
     with pytest.raises(RbertError, match="Upgrade"):
         triples(doc)
+
+
+def test_an_argument_is_the_entity_that_the_doc_now_has():
+    doc = gold_docs(NLP)[0]
+    doc.ents = [Span(doc, 0, 1, "PERSON", kb_id="Q1"), Span(doc, 3, 4, "FIRM", span_id="acme")]
+    (rel,) = doc._.rels
+    assert (rel.head.kb_id_, rel.tail.label_, rel.tail.id_) == ("Q1", "FIRM", "acme")
+    assert rel["head"]["kb_id"] == "Q1"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    ["rel['label'] = 'X'", "rel.update(score=0)", "del rel['score']", "rel['head']['start'] = 1"],
+)
+def test_an_edit_is_refused(edit):
+    with pytest.raises(RbertError, match=r"assign a list with it to doc\._\.rels"):
+        exec(edit, {"rel": gold_docs(NLP)[0]._.rels[0]})

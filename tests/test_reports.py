@@ -129,7 +129,7 @@ def test_render_for_jupyter_and_for_a_file(nlp, tmp_path):
 
 def test_inspect(tmp_path):
     nlp = spacy.blank("en")
-    far = annotated(nlp, "Ada . " + "so " * 70 + "Acme", (0, "WORKS_FOR", 72))
+    far = annotated(nlp, "Ada . " + "So " * 70 + "Acme", (0, "WORKS_FOR", 72))
     save([*gold_docs(nlp), far], tmp_path / "train.spacy")
     save([annotated(nlp, "ada WORKS for Acme."), annotated(nlp, "New")], tmp_path / "dev.spacy")
     result = inspect(tmp_path)

@@ -62,9 +62,10 @@ def test_a_gold_relation_that_was_never_a_candidate_is_a_miss(model):
     assert scores["rel_micro_r"] == pytest.approx(3 / 7)
 
 
+@pytest.mark.filterwarnings("ignore:.*not trained on the entity type")
 def test_gold_entity_and_end_to_end_scores_have_their_own_names(nlp):
     docs = gold_docs(nlp)
-    docs[0]._.rels = [Relation(Span(docs[0], 0, 1, "ROBOT"), docs[0].ents[1], "WORKS_FOR")]
+    docs[0].ents = [Span(docs[0], 0, 1, "ROBOT"), docs[0].ents[1]]
     scores = nlp.evaluate(examples_of(nlp, docs))
     assert scores["rel_micro_f"] == 1
     assert scores["rel_e2e_micro_f"] == pytest.approx(6 / 7)

@@ -2,6 +2,8 @@
 
 import json
 import random
+import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,10 +11,13 @@ import spacy
 import transformers
 from helpers import (
     CORPUS,
+    NO_DROPOUT,
     ROOT,
     add_ruler,
     build,
+    build_joint,
     cli,
+    examples_of,
     gold_docs,
     scores_of,
     train,
@@ -32,6 +37,7 @@ def student(encoder, tmp_path):
     del config["components"]["ner"], config["training"]["score_weights"]["rel_e2e_micro_f"]
     settings = config["components"]["relation_rbert"]
     settings["label_smoothing"] = 0.0
+    settings["model"] = config.pop("given_entities")
     settings["model"].update(max_encoder_rate=5e-3, max_head_rate=5e-3, mask_rate=0.0)
     config["training"].update(max_epochs=0, max_steps=200, dropout=0.0)
     config["training"]["optimizer"]["learn_rate"]["peak"] = 5e-3
@@ -63,16 +69,23 @@ def test_a_student_learns_from_unlabelled_text_what_its_training_set_lacks(
     docs = [with_entities(nlp, text) for text in texts]
     assert [triples(doc) for doc in nlp.pipe(docs)] == [sorted(rels) for rels in CORPUS.values()]
     assert nlp.get_pipe("relation_rbert").symmetric == {"RIVAL"}
-    assert (
-        np.abs(
-            np.concatenate(scores_of(nlp, docs)) - np.concatenate(scores_of(teacher, docs))
-        ).max()
-        < 0.5
-    )
+    taught, own = (np.concatenate(scores_of(model, docs)) for model in (teacher, nlp))
+    np.testing.assert_allclose(own, taught, atol=0.5)
     assert ".partial" not in (output / "config.cfg").read_text()
     assert not list(tmp_path.glob(".partial*"))
     printed = capsys.readouterr().out
     assert "REL_MICRO_F" in printed and ".partial" not in printed
+
+
+def test_soft_targets_are_learned_as_probabilities(encoder):
+    objective = {"@misc": "spacy_rbert.SoftPairs.v1"}
+    nlp = build(encoder, model={"transformer_config": NO_DROPOUT}, objective=objective)
+    doc = with_entities(nlp, "Ada works for Acme .")
+    doc._.rels = [Relation(*doc.ents, "WORKS_FOR", 0.6), Relation(*doc.ents[::-1], "OWNS", 0.1)]
+    (pair,) = train(nlp, 100, [doc]).get_pipe("relation_rbert").explain(doc)
+    found = [(rel.label, rel.head.text, rel.score) for rel in pair.relations[:2]]
+    near = partial(pytest.approx, abs=0.03)
+    assert found == [("WORKS_FOR", "Ada", near(0.6)), ("OWNS", "Acme", near(0.1))]
 
 
 def test_distill_suggests_more_text_when_it_had_none(model, corpus, student, tmp_path):
@@ -135,6 +148,26 @@ def test_a_teacher_on_a_language_model_labels_variants_of_the_training_texts(
     assert result.without_pairs == 0 and ruled.without_pairs > 20 and ruled.variants > 0
 
 
+def test_variants_from_a_teacher_with_no_recogniser_teach_no_entities(
+    encoder, sentences, corpus, tmp_path, monkeypatch
+):
+    taught = []
+
+    def stop(config, docs, *args):
+        taught.extend(docs)
+        raise InterruptedError
+
+    adapt(encoder, tmp_path / "adapted", sentences, epochs=0.1)
+    train(build(str(tmp_path / "adapted")), 1).to_disk(tmp_path / "teacher")
+    monkeypatch.setattr(sys.modules["spacy_rbert.workflows.distill"], "_train", stop)
+    with pytest.raises(InterruptedError):
+        distill(tmp_path / "teacher", tmp_path / "out", train=corpus, dev=corpus, variants=4)
+    variants = taught[len(CORPUS) :]
+    assert variants and all(doc._.rels for doc in variants)
+    nlp = train(build_joint(encoder), 0)
+    assert nlp.update(examples_of(nlp, variants), exclude=["relation_rbert"])["ner"] == 0
+
+
 def test_adapt_reads_all_of_a_long_text_and_measures_on_the_same_masks(
     encoder, sentences, tmp_path
 ):
@@ -153,7 +186,7 @@ def test_adapt_refusals(encoder, sentences, tmp_path):
     sentences.write_text("Ada works for Acme .\n" * 1000)
     with pytest.raises(RbertError, match="has 7 word pieces"):
         adapt(encoder, tmp_path / "out", sentences, input_format="lines")
-    sentences.write_bytes(b"caf\xe9")
+    sentences.write_bytes("Привет, это длинный русский текст в другой кодировке".encode("cp1251"))
     with pytest.raises(RbertError, match=r"texts\.txt: .* UTF-8"):
         adapt(encoder, tmp_path / "out", sentences)
     assert not (tmp_path / "out").exists()

@@ -126,8 +126,9 @@ def process_shard(task: Task, shard: Shard) -> Result:
 def _record(item: Item, doc: Doc, spans_key: str | None) -> dict[str, Any]:
     record = {"id": item.id, **to_native(doc, spans_key)}
     bounds = sentence_bounds(doc) if record["rels"] else []
+    rels = []
     for rel in record["rels"]:
         sentence = sentence_around(rel.head, rel.tail, bounds)
-        rel["score"] = round(rel.score, 4)
-        rel["sentence"] = {"start": sentence.start_char, "end": sentence.end_char}
-    return record
+        place = {"start": sentence.start_char, "end": sentence.end_char}
+        rels.append({**rel, "score": round(rel.score, 4), "sentence": place})
+    return record | {"rels": rels}

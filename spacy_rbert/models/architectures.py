@@ -13,6 +13,7 @@ from ..doc.spans import SpanCandidates
 from .encoders import (
     BERT,
     PairEncoder,
+    build_late_mark_encoder,
     build_per_pair_encoder,
     build_single_pass_encoder,
     settings_after,
@@ -115,6 +116,16 @@ def build_single_pass(
     """Build single-pass R-BERT, from `SinglePassEncoder` and `GapReducer`. The arguments are the
     encoder's."""
     encoder = build_single_pass_encoder(**locals())
+    return build_relation_model(encoder, build_gap_reducer(), build_linear_scorer())
+
+
+@registry.architectures("spacy_rbert.LateMark.v1")
+def build_late_mark(
+    tok2vec: Model, *, layers: int = 1, max_pieces: int = 256, grad_factor: float = 1.0
+) -> RelationModel:
+    """Build the model that reads another layer's states, from `LateMarkEncoder` and `GapReducer`.
+    The arguments are the encoder's. spaCy's tools find a listener here, at `model.tok2vec`."""
+    encoder = build_late_mark_encoder(**locals())
     return build_relation_model(encoder, build_gap_reducer(), build_linear_scorer())
 
 

@@ -191,9 +191,10 @@ class NetworkShim(Shim):
         if not (parts := saved.get("weights")):
             return self
         pieces = WordPieces(**saved["pieces"]) if saved["pieces"] else None
-        shape = pieces, saved.get("in_width"), *saved["shape"]
+        n_features, n_out = saved["shape"]
+        shape = pieces, saved.get("in_width"), n_features, n_out
         if "graph" in parts:
-            self._state = State(*shape, Int8Runtime(parts["graph"]))  # type: ignore[call-arg]
+            self._state = State(*shape, Int8Runtime(parts["graph"]))
             return self
         weights = safetensors.torch.load(parts["head"])
         if saved["format_version"] == 1:

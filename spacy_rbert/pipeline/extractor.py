@@ -2,6 +2,7 @@
 
 import math
 import random
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -87,6 +88,7 @@ class RelationExtractor(StoredPipe):
         self.scorer = scorer
         self.cfg: Cfg = cfg
         self._added_labels: set[str] = set()
+        self._reported_unannotated = False
         self._use_scheme(LabelScheme())
 
     def _use_scheme(self, scheme: LabelScheme) -> None:
@@ -147,7 +149,7 @@ class RelationExtractor(StoredPipe):
         allowed = [self.types.allowed(item) for item in batch]
         flags = np.concatenate([np.zeros((0, len(self.scheme.classes)), np.bool_), *allowed])
         # A pair that the schema allows no label never reaches the model.
-        asked = [_only(item, own[:, 1:].any(1)) for item, own in zip(batch, allowed, strict=True)]
+        asked = [_with_a_label(item, own) for item, own in zip(batch, allowed, strict=True)]
         logits = np.zeros(flags.shape, np.float32)
         if asked := [item for item in asked if item.pairs]:
             logits[flags[:, 1:].any(axis=1)] = to_numpy(self.model.predict(asked))
@@ -199,9 +201,21 @@ class RelationExtractor(StoredPipe):
         spans: Sequence[Span] | None = None
         if not self.objective.learns_from(example.reference):
             spans = []
+            self._report_unannotated(example.reference)
         elif use_guesses:
             spans = guessed_entities(example, self.cfg["spans_key"])
         return replace(self.candidates(example.reference, spans), source=example.predicted)
+
+    def _report_unannotated(self, reference: Doc) -> None:
+        """Speak up once where `initialize` could not, in a component that was loaded or sourced."""
+        if not self._reported_unannotated and self.candidates(reference).pairs:
+            self._reported_unannotated = True
+            warnings.warn(
+                f"{self.name} learns nothing from texts with no relation annotation, such as "
+                f"{reference.text[:50]!r}. If the corpus has them, spacy.Corpus.v1 dropped them "
+                'for its gold_preproc, max_length or augmenter. Use "spacy_rbert.Corpus.v1".',
+                stacklevel=1,
+            )
 
     def get_loss(self, examples: Iterable[Example], scores: Any) -> tuple[float, Any]:
         """Give the mean loss of the references' candidate pairs, and the gradient of its sum."""
@@ -210,7 +224,7 @@ class RelationExtractor(StoredPipe):
     def _loss(self, batch: Sequence[Candidates], scores: Any) -> tuple[float, Any]:
         with_pairs, smoothing = [item for item in batch if item.pairs], self.cfg["label_smoothing"]
         loss = self.objective.loss(with_pairs, to_numpy(scores), self.scheme, smoothing)
-        return loss.mean, self.model.ops.asarray(loss.gradient)
+        return loss.mean, self.model.ops.xp.asarray(loss.gradient)
 
     def initialize(
         self,
@@ -231,6 +245,7 @@ class RelationExtractor(StoredPipe):
             self._use_scheme(survey.scheme(self._added_labels, self.schema))
             for line in survey.coverage(self.schema):
                 msg.info(f"{self.name}: {line}")
+        self._reported_unannotated = True
         self.model.attrs["n_types"] = len(self.scheme.entity_types)
         self.model.set_dim("nO", len(self.scheme.classes), force=True)
         self.model.initialize(X=sample_docs(get_examples) if reads_tokens(self.model) else None)
@@ -303,7 +318,8 @@ class RelationExtractor(StoredPipe):
         self._use_scheme(LabelScheme.from_dict(saved))
 
 
-def _only(item: Candidates, wanted: np.ndarray) -> Candidates:
+def _with_a_label(item: Candidates, allowed: np.ndarray) -> Candidates:
+    wanted: Any = allowed[:, 1:].any(axis=1)
     return item if wanted.all() else replace(item, pairs=list(compress(item.pairs, wanted)))
 
 

@@ -48,12 +48,13 @@ class SpanRecogniser(Recogniser):
         self.cfg.update({name: saved[name] for name in self._labels_to_save()})
 
     def _initialize_model(self, examples: Iterable[Example], sample: Sequence[Doc]) -> None:
-        widths, nested = [], False
+        widths: list[int] = []
+        nested = False
         for example in examples:
             spans = gold_entities(example.reference)
             widths += map(len, spans)
             nested |= any(b.end <= a.end for a, b in pairwise(spans))
-        usual = int(np.percentile([0, *widths], COVERED, method="higher"))
+        usual = int(np.percentile(np.array([0, *widths]), COVERED, method="higher"))
         self.cfg.update(max_width=max(MIN_WIDTH, usual), nested=nested)
         if wider := sum(width > self.cfg["max_width"] for width in widths):
             msg.info(
@@ -150,7 +151,7 @@ class SpanRecogniser(Recogniser):
             for example, item in zip(examples, batch, strict=True)
         ]
         mean, gradient = cross_entropy(logits, np.concatenate([logits[:0], *targets]))
-        return mean * self.cfg["max_width"], self.model.ops.asarray(gradient)
+        return mean * self.cfg["max_width"], self.model.ops.xp.asarray(gradient)
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         """Give spaCy's `ents_*` scores. A model that nests entities is scored on them all."""

@@ -54,7 +54,7 @@ def _with_fewer_breaks(example: Example, share: float) -> Example:
 
 
 def _joined(first: Example, second: Example) -> Example:
-    reference = Doc.from_docs([first.reference, second.reference], exclude=["tensor"])
+    reference = Doc.from_docs([first.reference, second.reference])
     if OVERLAPPING_KEY in reference.spans:  # The group lacks the entities of a Doc that had none.
         own = [(0, first.reference), (len(first.reference), second.reference)]
         spans = [(at, span) for at, doc in own for span in entity_spans(doc, None)]

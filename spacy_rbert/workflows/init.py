@@ -105,12 +105,13 @@ def _use_arguments_as_entities(docs: list[Doc]) -> None:
 
 
 def _copy(source: Path, target: Path, settings: dict[str, Any]) -> None:
-    """Copy a config or project file with its comments, replacing the first value of each key."""
+    """Copy a config or project file with its comments, replacing each key's literal values."""
     text = source.read_text(encoding="utf-8")
     for key, value in settings.items():
-        line = re.search(rf"^ *{key}(?: =|:) (.*)$", text, re.MULTILINE)
-        assert line, key
-        text = text[: line.start(1)] + _written(as_setting(value)) + text[line.end(1) :]
+        written = _written(as_setting(value)).replace("\\", "\\\\")
+        line = rf"^( *{key}(?: =|:)) (?!\$\{{).*$"
+        text, count = re.subn(line, rf"\1 {written}", text, flags=re.MULTILINE)
+        assert count, key
     target.write_text(text, encoding="utf-8")
 
 
