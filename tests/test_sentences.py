@@ -26,6 +26,9 @@ LAYOUTS = {
     "tags": lambda lines: "".join(f"<p>{line}.</p>" for line in lines),
     "list items": lambda lines: "".join(f'<li class="a b">{line}</li>' for line in lines),
     "footnotes": lambda lines: " ".join(f"{line}.[1]" for line in lines),
+    "citation numbers": lambda lines: " ".join(f"{line} now.12,13" for line in lines),
+    "superscripts": lambda lines: " ".join(f"{line} now.<sup>1</sup>" for line in lines),
+    "fixed spaces": lambda lines: ".&nbsp;".join(lines),
 }
 
 
@@ -77,6 +80,9 @@ def test_a_trained_pipeline_finds_the_same_in_each_layout(joint, layout):
         "Acme of the U.S. hired Ada.",
         "Acme (see Fig. 2) hired Ada.",
         'Acme asked "why?" and hired Ada.',
+        "Acme, the No.2 Insurer, hired Ada.",
+        "Acme hired Dipl.-Ing. Ada.",
+        "Acme hired\nAda as the chief of its largest division.",
         "Acme bought Yahoo! shares for Ada.",
     ],
 )
@@ -135,6 +141,8 @@ def test_an_entity_has_no_space_at_an_edge_and_no_break_inside(eager, text):
         assert not any(ent.start < bound < ent.end for bound in bounds)
 
 
-@pytest.mark.parametrize("text", ["Oslo.[1]", "Oslo[12],", "<p>Oslo.</p>", "in<br/>Oslo's<b>"])
+@pytest.mark.parametrize(
+    "text", ["Oslo.[1]", "Oslo.¹", "Oslo.12", "Oslo[12],", "<p>Oslo.</p>", "in<br/>Oslo's<b>"]
+)
 def test_markup_leaves_a_word_its_own_token(text):
     assert "Oslo" in [token.text for token in NLP(text)]

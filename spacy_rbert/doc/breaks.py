@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from sentencex import get_sentence_boundaries
 
-TAG = re.compile(r"</?[A-Za-z][\w:-]*(?:\s[^<>]{0,2000}=[^<>]{0,2000})?\s?/?>")
+TAG = re.compile(r"</?[A-Za-z][\w:-]*(?:\s[^<>]{0,2000}=[^<>]{0,2000})?\s?/?>|&nbsp;")
 BLANK_LINE = re.compile(r"(?:\r\n|\r(?!\n)|\n)[^\S\r\n]*[\r\n]|[\f\u2029]")
 
 _BLOCK_TAGS = (
@@ -19,22 +19,30 @@ _BLOCK_TAGS = (
     "|section|table|title|tr|ul"
 )
 _BETWEEN_PARAGRAPHS = re.compile(
-    rf"{BLANK_LINE.pattern}|(?:</?(?:{_BLOCK_TAGS})(?:\s[^<>]{{0,2000}})?/?>\s*)+|(?=[•▪◦‣] )",
+    rf"{BLANK_LINE.pattern}|(?:</?(?:{_BLOCK_TAGS})(?:\s[^<>]{{0,2000}})?/?>\s*)+|(?=[•▪◦‣●■➤] )",
     re.IGNORECASE,
 )
 _LINE = re.compile(r"\S(?:[^\r\n\u2028]*\S)?")
-_BULLET = re.compile(r"(?:[-*+–—·|]|#{1,6}|\(?(?:\d{1,2}|[a-z])[.)])\s")
+_BULLET = re.compile(r"(?:[-*+–—·|→✓]|#{1,6}|\(?(?:\d{1,2}|[a-z])[.)])\s")
 _FULL_STOP = re.compile(r"[.!?。！？][\"'”’)\]]*$")
 _WORD = re.compile(r"\w+")
 _NOTES = re.compile(r"\s*(?:\[[^\[\]]{1,20}\]\s*)*")
+_BARE_NOTE = re.compile(
+    r"(?<=[a-z)”][.!?])(?:<sup>[^<>]{1,20}</sup>|[⁰¹²³⁴-⁹*]+|\(?\d{1,3}(?:[,–-]\d{1,3}){0,9}\)?)"
+    r"(?=\s+[A-Z])"
+)
+"""A footnote mark with no square brackets, or Markdown's stars, right after a full stop."""
 
-_JOINING_WORDS = frozenset("a an and as at by for from in its of or that the to with".split())  # noqa: SIM905
+_JOINING_WORDS = frozenset(
+    """a an and are as at but by for from had has have in into is its of on or said that the to
+    was were which who with""".split()  # noqa: SIM905
+)
 _COMPANY_FORMS = frozenset("ag bhd co corp gmbh inc llc llp ltd ltda plc pte pty sdn".split())  # noqa: SIM905
 _ABBREVIATIONS = _COMPANY_FORMS | frozenset(
-    """adm adv al amb approx assn assoc asst atty ave brig bros capt cf cie col comm commr const
-    dep dept det dir dist eng exec fig figs gen gov govt hon incl ing insp inst intl lieut maj
-    messrs mme mlle natl no nos pres prof rep reps rev secy sen sens sp subsp supt univ var viz
-    vol""".split()  # noqa: SIM905
+    """adm adv al ald amb approx archbp assn assoc asst atty ave brig bros calif capt cf chas cie
+    col comm commr const dep dept det dipl dir dist dra eng exec fig figs gen geo gov govt hon incl
+    ing ins insp inst intl ir lieut maj messrs mfg mgr mlle mme natl no nos pres prof rep reps rev
+    secy sen sens ser sgt shri sp sra srta subsp supt thos treas univ var viz vol wash""".split()  # noqa: SIM905
 )
 _SENTENCE_OPENERS = frozenset("A An But He However In It She The They This We".split())  # noqa: SIM905
 
@@ -53,8 +61,11 @@ def find_breaks(text: str, lang: str) -> list[int]:
 
 def without_markup(text: str) -> str:
     """Replace line breaks and HTML tags with as many spaces, so that offsets still hold."""
-    untagged = TAG.sub(lambda tag: " " * len(tag[0]), text)
-    return untagged.replace("\r", " ").replace("\n", " ")
+    return _blank_out(TAG, text).replace("\r", " ").replace("\n", " ")
+
+
+def _blank_out(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda found: " " * len(found[0]), text)
 
 
 def _block_starts(text: str) -> Iterator[int]:
@@ -90,10 +101,11 @@ def _line_starts(text: str, start: int, end: int) -> Iterator[int]:
 
 def _continues(line: str, following: str) -> bool:
     """Tell whether the words on each side of a line break show that the sentence goes on."""
-    first_word = _WORD.search(following)
+    last_word, first_word = line.rsplit(maxsplit=1)[-1], _WORD.search(following)
     return (
         line[-1] in ",(&-"
-        or line.rsplit(maxsplit=1)[-1] in _JOINING_WORDS
+        or last_word in _JOINING_WORDS
+        or (last_word.islower() and last_word.endswith("ed") and _ends_sentence(following))
         or bool(first_word and first_word[0].islower())
     )
 
@@ -105,7 +117,7 @@ def _ends_sentence(line: str) -> bool:
 
 def _sentence_starts(block: str, lang: str) -> Iterator[int]:
     """Yield the sure starts of a block's sentences, after the first."""
-    block = without_markup(block)
+    block = without_markup(_blank_out(_BARE_NOTE, block))
     has_capitals = block != block.lower()
     for sentence in get_sentence_boundaries(lang, block)[:-1]:
         notes = _NOTES.match(block, sentence["end_index"])
@@ -128,7 +140,7 @@ def _is_doubtful(last: str, before: str, after: str, has_capitals: bool) -> bool
         return True
     if before[-1] != "." or word in _SENTENCE_OPENERS:
         return False
-    shortened = before[:-1].lstrip("([\"'“‘")
+    shortened = before[:-1].lstrip("([\"'“‘").rpartition("-")[2]
     # Without a capital after it, a full stop is no evidence against an unknown abbreviation.
     lacks_capital = word[:1].islower() or word[:1].isdigit()
     return _is_abbreviation(shortened) or (lacks_capital and 0 < len(shortened) <= 4)

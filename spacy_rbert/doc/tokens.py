@@ -8,9 +8,12 @@ from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 from spacy.util import registry
 
-_MARKUP = r"</?[A-Za-z][\w:-]{0,30}/?>|\[\d{1,4}\]"
-_BEFORE_MARKUP = r"[.,;:!?)\"”](?=[.\"”]?(?:</?[A-Za-z]|\[))|['’]s(?=</?[A-Za-z]|\[)"
-_INSIDE_WORD = rf"{_MARKUP}|{_BEFORE_MARKUP}|(?<=[\"'])/?>|<(?=[A-Za-z])|(?<=[.,;:!?])\["
+_MARKUP = r"</?[A-Za-z][\w:-]{0,30}/?>|&nbsp;|\[\d{1,4}\]"
+_BEFORE_MARKUP = r"[.,;:!?)\"”](?=[.\"”]?(?:</?[A-Za-z]|\[|&nbsp;))|['’]s(?=</?[A-Za-z]|\[)"
+_BEFORE_NOTE = r"(?<=[a-z]{2})\.(?=[\d⁰¹²³⁴-⁹*]|\(\d)"
+_INSIDE_WORD = (
+    rf"{_MARKUP}|{_BEFORE_MARKUP}|{_BEFORE_NOTE}|(?<=[\"'])/?>|<(?=[A-Za-z])|(?<=[.,;:!?])\["
+)
 
 
 @registry.tokenizers("spacy_rbert.Tokenizer.v1")
