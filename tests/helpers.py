@@ -51,6 +51,7 @@ def save_encoder(folder, family="bert", length=64):
         ids |= {"embedding_size": 16}
     if family == "deberta-v2":  # As in DeBERTa-v3.
         ids |= {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]}
+        ids |= {"share_att_key": True, "position_biased_input": False}
     width = "hidden_dim" if family == "distilbert" else "intermediate_size"
     config = transformers.AutoConfig.for_model(
         family,

@@ -1,11 +1,13 @@
 """Entities and relations from one shared encoder."""
 
+import copy
 import pickle
 import shutil
 
 import numpy as np
 import pytest
 import spacy
+import torch
 import transformers
 from helpers import (
     CORPUS,
@@ -23,6 +25,7 @@ from spacy.tokens import Span
 from spacy.training import Example
 
 from spacy_rbert import RbertError, Relation, optimize
+from spacy_rbert.models.deberta import skip_unused_distances
 from spacy_rbert.training.objectives import GoldPairs
 
 EXPECTED = [sorted(rels) for rels in CORPUS.values()]
@@ -172,6 +175,17 @@ def test_other_encoders_train_save_and_become_int8(family, corpus, tmp_path):
         optimize(tmp_path / "fp32", tmp_path / "int8", dev=corpus, max_loss=100)
         small = probabilities(spacy.load(tmp_path / "int8"))
         np.testing.assert_allclose(small, probabilities(nlp), atol=0.02)
+
+
+@pytest.mark.parametrize("length", [1, 7, 16, 17, 60])
+def test_deberta_gives_the_same_states_without_its_unused_distances(length, tmp_path):
+    folder = save_encoder(tmp_path, "deberta-v2")
+    stock = transformers.AutoModel.from_pretrained(folder)
+    for parameter in stock.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)  # Large enough for the positions to matter.
+    skip_unused_distances(ours := copy.deepcopy(stock))
+    ids = torch.randint(50, (2, length))
+    torch.testing.assert_close(ours(ids)[0], stock(ids)[0])
 
 
 @pytest.mark.parametrize("name", ["ner/encoder", "ner/model", "ner/cfg", "relation_rbert/model"])

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .deberta import skip_unused_distances
 from .heads import Head
 
 EMBEDDING_MARK_SIZE = 0.36
@@ -23,6 +24,8 @@ class Network(nn.Module):
         """
         super().__init__()
         self.transformer = transformer
+        if transformer is not None:
+            skip_unused_distances(transformer)
         self.reads_pieces = in_width is None
         self.range_names = head.reducer.reads
         width = in_width or transformer.config.hidden_size
