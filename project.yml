@@ -30,7 +30,9 @@ vars:
         FOUNDED: {head: "PERSON", tail: "ORG"}
         WORKS_FOR: {head: "PERSON", tail: "ORG"}
       configs:
-        small: {training: {max_epochs: 4}}
+        small:
+          training: {max_epochs: 4}
+          components: {ner: {threshold: 0.4}, relation_rbert: {no_relation_weight: 1.5}}
     semeval2010: {train: "TRAIN_FILE.TXT", test: "TEST_FILE_FULL.TXT"}
     conll04:
       train: "conll04_train.json"

@@ -214,7 +214,7 @@ def test_two_components_keep_each_others_relations_and_score_only_their_own(nlp,
     likes = nlp.add_pipe("relation_rbert", name="likes", source=second)
     doc = nlp(gold.text)
     assert triples(doc) == [("Ada", "LIKES", "Acme"), ("Ada", "WORKS_FOR", "Acme")]
-    likes.cfg["threshold"] = 1.0
+    likes.cfg["no_relation_weight"] = 1e30
     assert triples(likes(doc)) == [("Ada", "WORKS_FOR", "Acme")]
     # A gold label that the model lacks stays on a copy of the reference, but is no prediction.
     scores = nlp.get_pipe("relation_rbert").score([Example(doc, gold)])

@@ -40,8 +40,14 @@ def installed(tmp_path_factory):
 def project(installed, encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     python("-m", "spacy_rbert", "init", ".", cwd=folder, env=installed)
-    config = folder / "configs" / "small.cfg"
-    config.write_text(config.read_text().replace(SMALL, encoder))
+    for news in "train_news", "dev_articles", "test_articles":  # The plain sentences are quicker.
+        (folder / "assets" / "starter" / f"{news}.jsonl").unlink()
+    config = spacy.util.load_config(folder / "configs" / "small.cfg")
+    config["paths"]["encoder"] = encoder
+    config["shared_encoder"].update(max_encoder_rate=5e-3, max_head_rate=1e-2, mask_rate=0.0)
+    config["training"]["optimizer"]["learn_rate"]["peak"] = 1e-2
+    config["training"]["max_steps"] = 100
+    config.to_disk(folder / "configs" / "small.cfg", interpolate=False)
     printed = python("-m", "spacy", "project", "run", "train", cwd=folder, env=installed)
     assert "gold relations are between candidate" in printed
     shutil.copy(STARTER / "train.jsonl", folder / "annotations.jsonl")

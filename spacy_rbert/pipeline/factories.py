@@ -90,7 +90,7 @@ def make_relation_extractor(
             "@architectures": "spacy.Tagger.v2",
             "tok2vec": {"@architectures": "spacy_rbert.Tok2Vec.v1"},
         },
-        "threshold": 0.4,
+        "threshold": 0.2,
     },
     default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
 )
