@@ -44,7 +44,10 @@ vars:
         Located_In: {head: "Loc", tail: "Loc"}
         OrgBased_In: {head: "Org", tail: "Loc"}
         Work_For: {head: "Peop", tail: "Org"}
-    scierc: {symmetric: ["COMPARE", "CONJUNCTION"]}
+    scierc:
+      symmetric: ["COMPARE", "CONJUNCTION"]
+      configs:
+        base: {training: {max_epochs: 12}}
 
 # Third-party copies of the benchmarks, fetched by `spacy project assets --extra`.
 assets:

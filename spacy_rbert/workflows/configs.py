@@ -24,8 +24,8 @@ MULTILINGUAL: dict[str, dict[str, Any]] = {
     "small": {
         "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
         "depth": 12,
-        "max_epochs": 7,
-        "max_steps": 1050,
+        "max_epochs": 10,
+        "max_steps": 1500,
     },
     "base": {"encoder": "FacebookAI/xlm-roberta-base"},
     "paper": {"encoder": "google-bert/bert-base-multilingual-cased"},
@@ -34,7 +34,7 @@ MULTILINGUAL: dict[str, dict[str, Any]] = {
 
 _CHINESE_BERT = {"encoder": "google-bert/bert-base-chinese"}
 CHINESE: dict[str, dict[str, Any]] = {
-    "small": _CHINESE_BERT | {"depth": 12, "max_epochs": 4, "max_steps": 600},
+    "small": _CHINESE_BERT | {"depth": 12, "max_epochs": 4, "max_steps": 900},
     "base": _CHINESE_BERT,
     "paper": _CHINESE_BERT,
 }
