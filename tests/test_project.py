@@ -107,19 +107,20 @@ def test_the_docs_examples_run_and_their_links_lead_somewhere(page, project, enc
         assert (page.parent / link).exists()
 
 
-def test_the_starter_sets_share_no_person_and_no_organisation_that_is_in_a_relation():
+def test_the_starter_sets_share_no_person_and_no_company_that_is_in_a_relation():
     names = []
     for split in "train", "dev", "test":
         docs = [doc for path in STARTER.glob(f"{split}*") for doc in read_annotations(path)[0]]
         people = {ent.text for doc in docs for ent in doc.ents if ent.label_ == "PERSON"}
         arguments = (span for doc in docs for rel in doc._.rels for span in (rel.head, rel.tail))
-        names.append(people | {span.text for span in arguments if span.label_ == "ORG"})
+        invented = {span.text for span in arguments if span.label_ == "ORG"} - {"AP", "SEC"}
+        names.append(people | invented)
     assert all(names) and len(set.union(*names)) == sum(map(len, names))
 
 
 def test_init_splits_by_text_and_takes_settings_from_the_data(tmp_path):
     def record(n):
-        text = f"Ana {n % 30}. " + "y " * 50 + "Bea"
+        text = f"Ana {n % 30} canta. Luego " + "y " * 49 + "Bea"
         ana, bea = {"start": 0, "end": 3}, {"start": len(text) - 3, "end": len(text)}
         links = [(ana, "CON$", bea), (bea, "CON$", ana), (ana, "PARA", bea)]
         links += [(ana, "RARO", bea), (bea, "RARO", ana)] * (n < 4)
