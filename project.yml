@@ -46,8 +46,6 @@ vars:
         Work_For: {head: "Peop", tail: "Org"}
     scierc:
       symmetric: ["COMPARE", "CONJUNCTION"]
-      configs:
-        base: {training: {max_epochs: 12}}
 
 # Third-party copies of the benchmarks, fetched by `spacy project assets --extra`.
 assets:

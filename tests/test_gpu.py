@@ -10,6 +10,7 @@ from helpers import (
     SINGLE_PASS,
     add_ruler,
     build,
+    build_joint,
     scores_of,
     train,
     triples,
@@ -49,6 +50,16 @@ def test_what_a_gpu_learns_runs_on_a_cpu_and_in_int8(encoder, corpus, tmp_path, 
     spacy.require_cpu()
     assert probabilities(spacy.load(tmp_path / "fp32")) == pytest.approx(on_gpu, abs=1e-4)
     assert [triples(doc) for doc in spacy.load(tmp_path / "int8").pipe(CORPUS)] == GOLD
+
+
+def test_a_joint_pipeline_learns_on_a_gpu_and_runs_on_a_cpu(encoder, tmp_path):
+    spacy.require_gpu()
+    nlp = train(build_joint(encoder, symmetric=["RIVAL"]), 150)
+    assert [triples(doc) for doc in nlp.pipe(CORPUS)] == GOLD
+    nlp.to_disk(tmp_path)
+
+    spacy.require_cpu()
+    assert [triples(doc) for doc in spacy.load(tmp_path).pipe(CORPUS)] == GOLD
 
 
 @pytest.mark.parametrize("name", ["per_pair", "single_pass", "single_pass_int8"])
