@@ -43,8 +43,8 @@ def probabilities(nlp):
 def test_raw_text_gives_entities_and_relations(folder):
     nlp = spacy.load(folder)
     fresh = spacy.util.load_model_from_config(nlp.config).from_bytes(nlp.to_bytes())
-    for copy in nlp, fresh, pickle.loads(pickle.dumps(nlp)):
-        docs = list(copy.pipe(["", *CORPUS, " \n"], batch_size=4))
+    for same in nlp, fresh, pickle.loads(pickle.dumps(nlp)):
+        docs = list(same.pipe(["", *CORPUS, " \n"], batch_size=4))
         assert list(map(triples, docs)) == [[], *EXPECTED, []]
         assert list(map(entities, docs[1:-1])) == list(map(entities, gold_docs(nlp)))
 
