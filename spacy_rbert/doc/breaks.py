@@ -37,12 +37,15 @@ _JOINING_WORDS = frozenset(
     """a an and are as at but by for from had has have in into is its of on or said that the to
     was were which who with""".split()  # noqa: SIM905
 )
-_COMPANY_FORMS = frozenset("ag bhd co corp gmbh inc llc llp ltd ltda plc pte pty sdn".split())  # noqa: SIM905
-_ABBREVIATIONS = _COMPANY_FORMS | frozenset(
-    """adm adv al ald amb approx archbp assn assoc asst atty ave brig bros calif capt cf chas cie
-    col comm commr const dep dept det dipl dir dist dra eng exec fig figs gen geo gov govt hon incl
-    ing ins insp inst intl ir lieut maj messrs mfg mgr mlle mme natl no nos pres prof rep reps rev
-    secy sen sens ser sgt shri sp sra srta subsp supt thos treas univ var viz vol wash""".split()  # noqa: SIM905
+COMPANY_FORMS = frozenset(
+    "ag bhd co corp gmbh inc llc llp ltd ltda oy oyj plc pte pty sarl sdn srl".split()  # noqa: SIM905
+)
+_ABBREVIATIONS = COMPANY_FORMS | frozenset(
+    """adm adv al ald amb approx archbp assn assoc asst atty ave brig bros calif capt cf chas
+    cie col comm commr const dep dept det dipl dir dist dra eng esq exec fig figs gen geo gov
+    govt hon incl ing ins insp inst intl ir lieut maj messrs mfg mgr mlle mme natl no nos pres
+    prof rep reps rev secy sen sens ser sgt shri sp sra srta subsp supt thos treas univ var viz
+    vol wash""".split()  # noqa: SIM905
 )
 _SENTENCE_OPENERS = frozenset("A An But He However In It She The They This We".split())  # noqa: SIM905
 
@@ -136,7 +139,7 @@ def _is_doubtful(last: str, before: str, after: str, has_capitals: bool) -> bool
         return False
     found = _WORD.search(after)
     word = found[0] if found else ""
-    if word.lower() in _COMPANY_FORMS or (has_capitals and word.islower()):
+    if word.lower() in COMPANY_FORMS or (has_capitals and word.islower()):
         return True
     if before[-1] != "." or word in _SENTENCE_OPENERS:
         return False
