@@ -1,6 +1,9 @@
 """Trainable relation extraction for spaCy, built on R-BERT."""
 
+from .doc.concepts import Concept
+from .doc.fact import Fact
 from .doc.relation import Relation
+from .doc.rows import to_rows
 from .errors import RbertError
 from .evaluation.evaluation import evaluate
 from .evaluation.inspection import inspect
@@ -18,7 +21,9 @@ from .workflows.init import init
 from .workflows.optimize import optimize
 
 __all__ = [
+    "Concept",
     "EntityTagger",
+    "Fact",
     "RbertError",
     "Relation",
     "RelationExtractor",
@@ -34,4 +39,5 @@ __all__ = [
     "read_annotations",
     "render",
     "score_relations",
+    "to_rows",
 ]

@@ -11,7 +11,8 @@ from ..errors import require
 from ..io.texts.sources import FORMATS
 from ..jobs import job
 from ..jobs.journal import side_files
-from ..jobs.outputs import WRITERS, records_in
+from ..jobs.outputs import WRITERS
+from ..jobs.records import records_in
 from ..jobs.shards import Result
 from .models import GpuId, Pipeline
 from .printing import errors, say, visible
@@ -45,6 +46,9 @@ def extract(
     entity_type: Annotated[
         list[str] | None, Option(help="Use only entities of this type. Can be repeated.")
     ] = None,
+    facts: Annotated[
+        bool, Option("--facts", help="Give facts: one for all of a document's mentions of a pair.")
+    ] = False,
     gpu_id: GpuId = -1,
     workers: Annotated[int, Option(help="The number of local processes.")] = 1,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
@@ -69,6 +73,7 @@ def extract(
         threshold=threshold,
         entity_map=dict(pair.split("=", 1) for pair in entity_map or ()),
         entity_types=entity_type or (),
+        facts=facts,
         gpu_id=gpu_id,
         workers=workers,
         scheduler=scheduler,
@@ -99,8 +104,9 @@ def _print_records(result: Result) -> None:
 def _print_relations(result: Result) -> None:
     for record in records_in([result.payload]):
         say(record["text"])
-        for rel in record["rels"]:
-            head, tail = rel["head"]["text"], rel["tail"]["text"]
+        links, name = ("facts", "name") if "facts" in record else ("rels", "text")
+        for rel in record[links]:
+            head, tail = rel["head"][name], rel["tail"][name]
             say(f"  {head} -{rel['label']}-> {tail}  {rel['score']:.2f}")
         if not record["rels"]:
             found = ", ".join(f"{ent['text']} ({ent['label']})" for ent in record["ents"])

@@ -21,17 +21,18 @@ from .entities import Offsets, span_at
 _FAMILY = "spacy_rbert.rels/"
 _PREFIX = _FAMILY + "1/"  # The number is the version of the stored format.
 _ANNOTATED = _PREFIX + "annotated"
+_SYMMETRIC = "spacy_rbert.symmetric/"
 
 
-class _ReadOnly(dict[str, Any]):
+class ReadOnly(dict[str, Any]):
     """A dict that refuses edits, since they would never reach the Doc. Its copies are plain."""
 
     __slots__ = ()
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise RbertError(
-            "A Relation cannot be changed. Make a new Relation(head, tail, label, score), and "
-            "assign a list with it to doc._.rels. For a dict to edit, use copy.deepcopy(rel)."
+            "Relations and facts cannot be changed. Make a new Relation(head, tail, label, score), "
+            "and assign a list with it to doc._.rels. For a dict to edit, use copy.deepcopy."
         )
 
     __setitem__ = __delitem__ = __ior__ = _refuse
@@ -41,7 +42,7 @@ class _ReadOnly(dict[str, Any]):
         return dict, (dict(self),)
 
 
-class Relation(_ReadOnly):
+class Relation(ReadOnly):
     """A directed, labelled link from one span to another.
 
     It is also a read-only, JSON-ready dict, with each argument's character offsets, text and label.
@@ -54,7 +55,7 @@ class Relation(_ReadOnly):
             raise RbertError("Write Relation(head, tail, label), with two Spans and a string.")
         if head.doc is not tail.doc or not (len(head) and len(tail) and label):
             raise RbertError("A Relation needs a label and two non-empty spans of the same Doc.")
-        first, second = _ReadOnly(span_to_dict(head)), _ReadOnly(span_to_dict(tail))
+        first, second = ReadOnly(span_to_dict(head)), ReadOnly(span_to_dict(tail))
         super().__init__(head=first, label=label, tail=second, score=float(score))
         self._head = head
         self._tail = tail
@@ -113,11 +114,11 @@ def _checksum(text: str, *offsets: int) -> int | None:
     return zlib.crc32(text[start:end].encode("utf-8", "surrogatepass"))
 
 
-def _keys(doc: Doc) -> list[Any]:
+def _keys(doc: Doc, prefix: str = _FAMILY) -> list[Any]:
     return [
         key
         for key in doc.user_data
-        if isinstance(key, tuple) and len(key) == 4 and str(key[1]).startswith(_FAMILY)
+        if isinstance(key, tuple) and len(key) == 4 and str(key[1]).startswith(prefix)
     ]
 
 
@@ -213,6 +214,16 @@ def _check_fits(doc: Doc, text: str, rel: Mapping[str, Any]) -> None:
                 f"The argument {arg} is not a span of this Doc. Build each Relation from spans "
                 "of the Doc that it is set on."
             )
+
+
+def mark_symmetric(doc: Doc, labels: Iterable[str]) -> None:
+    """Record on a Doc that these labels' direction has no meaning."""
+    records: dict[Any, bool] = {("._.", _SYMMETRIC + label, 0, 0): True for label in labels}
+    doc.user_data.update(records)
+
+
+def symmetric_labels(doc: Doc) -> set[str]:
+    return {key[1].removeprefix(_SYMMETRIC) for key in _keys(doc, _SYMMETRIC)}
 
 
 def has_rels(doc: Doc) -> bool:

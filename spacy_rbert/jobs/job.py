@@ -49,6 +49,7 @@ def extract(
     threshold: float | None = None,
     entity_map: Mapping[str, str] | None = None,
     entity_types: Sequence[str] = (),
+    facts: bool = False,
     gpu_id: int = -1,
     workers: int = 1,
     scheduler: str | None = None,
@@ -71,8 +72,9 @@ def extract(
     names = tuple(sorted((entity_map or {}).items()))
     recogniser = _locate(ner) if ner else None
     setup = Setup(_locate(model), recogniser, threshold, names, tuple(entity_types), gpu_id)
-    as_docbin = target is not None and target.suffix.lower() == ".spacy"
-    task = Task(setup, digest_pipelines(setup), as_docbin, None)
+    suffix = target.suffix.lower() if target else ""
+    facts = facts or suffix == ".graphml"
+    task = Task(setup, digest_pipelines(setup), suffix == ".spacy", facts, None)
 
     def items() -> Iterator[Item]:
         yield from (Item(f"text {n}", n, text) for n, text in enumerate(texts, 1))
@@ -99,11 +101,11 @@ def extract(
     with journal.locked():
         journal.check_output()
         digest, bar = start()
-        settings = [threshold, names, list(entity_types), asdict(source), shard_size]
+        settings = [threshold, names, list(entity_types), asdict(source), shard_size, facts]
         job = {"spacy-rbert": version("spacy-rbert"), "model": task.pipelines, "setting": settings}
         with bar:
             counts = journal.begin(job | {"input": digest})
-            counts = counts or _work(journal, make_shards(items(), shard_size), run, bar)
+            counts = counts or _work(journal, make_shards(items(), shard_size), run, bar, facts)
         journal.publish()
     return Summary(**counts)
 
@@ -135,7 +137,9 @@ def _scan(shards: Iterable[Shard]) -> tuple[str, int]:
     return digest.hexdigest(), total
 
 
-def _work(journal: Journal, shards: Iterable[Shard], run: Runner, bar: tqdm) -> dict[str, Any]:
+def _work(
+    journal: Journal, shards: Iterable[Shard], run: Runner, bar: tqdm, facts: bool
+) -> dict[str, Any]:
     """Run the shards that the journal lacks, and write the drafts. Returns the summary's counts."""
     summary, count = Summary(), 0
 
@@ -165,7 +169,7 @@ def _work(journal: Journal, shards: Iterable[Shard], run: Runner, bar: tqdm) -> 
 
     def write(output: Path, error_list: Path) -> None:
         payloads = (result.payload for result in journal.results(count))
-        WRITERS[journal.output.suffix.lower()](payloads, output)
+        WRITERS[journal.output.suffix.lower()](payloads, output, facts)
         with error_list.open("w", encoding="utf-8") as file:
             file.writelines(error + "\n" for error in errors())
 

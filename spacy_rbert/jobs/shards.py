@@ -7,19 +7,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import spacy
 import torch
 from spacy.tokens import Doc
 
-from ..doc.sentences import sentence_around, sentence_bounds
 from ..errors import require
 from ..files import files_in
 from ..io.formats.corpus import corpus_bytes
-from ..io.formats.native import to_native
 from ..io.texts.annotator import NO_ENTITIES, Annotator, Setup
 from ..io.texts.sources import Item
+from .records import make_record
 
 SHARD_CHARACTERS = 200_000
 MAX_STRINGS = 2_000_000
@@ -48,6 +47,7 @@ class Task:
     pipelines: str
     """The digest of the pipelines' files."""
     as_docbin: bool
+    facts: bool
     threads: int | None
 
 
@@ -116,19 +116,8 @@ def process_shard(task: Task, shard: Shard) -> Result:
         payload = corpus_bytes(doc for _, doc in done)
         relations = sum(len(doc._.rels) for _, doc in done)
     else:
-        records = [_record(item, doc, annotator.spans_key) for item, doc in done]
+        records = [make_record(item.id, doc, annotator.spans_key, task.facts) for item, doc in done]
         lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
         payload = "".join(lines).encode("utf-8", "backslashreplace")
         relations = sum(len(record["rels"]) for record in records)
     return Result(shard.digest, payload, len(done), relations, set_aside)
-
-
-def _record(item: Item, doc: Doc, spans_key: str | None) -> dict[str, Any]:
-    record = {"id": item.id, **to_native(doc, spans_key)}
-    bounds = sentence_bounds(doc) if record["rels"] else []
-    rels = []
-    for rel in record["rels"]:
-        sentence = sentence_around(rel.head, rel.tail, bounds)
-        place = {"start": sentence.start_char, "end": sentence.end_char}
-        rels.append({**rel, "score": round(rel.score, 4), "sentence": place})
-    return record | {"rels": rels}

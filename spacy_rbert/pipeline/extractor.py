@@ -19,7 +19,7 @@ from wasabi import msg
 
 from ..doc.candidates import Candidates, Pair, Suggester
 from ..doc.entities import entity_spans, has_entity_annotation
-from ..doc.relation import clear_rels, get_rels, set_rels
+from ..doc.relation import clear_rels, get_rels, mark_symmetric, set_rels
 from ..doc.schema import Schema, Written
 from ..errors import RbertError, require
 from ..models.inputs.pieces import Floats
@@ -172,6 +172,7 @@ class RelationExtractor(StoredPipe):
                     first, second = pairs[row]
                     rels.append(link.between(spans[first], spans[second], score))
             set_rels(doc, rels, self.labels)
+            mark_symmetric(doc, self.symmetric.intersection(rel.label for rel in rels))
 
     def update(
         self,
