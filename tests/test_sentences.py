@@ -70,6 +70,7 @@ def test_a_trained_pipeline_finds_the_same_in_each_layout(joint, layout):
     [
         "Acme Pty. Ltd. hired Ada.",
         "Acme Mfg. Co. hired Ada.",
+        "Acme Oy. Ltd. hired Esq. Ada.",
         "Acme hired Sgt. Ada.",
         "Acme hired Prof. J. R. Ada.",
         "Acme INC. HIRED Ada.",
