@@ -46,6 +46,27 @@ vars:
         Work_For: {head: "Peop", tail: "Org"}
     scierc:
       symmetric: ["COMPARE", "CONJUNCTION"]
+    bc5cdr:
+      train: "CDR_TrainingSet.PubTator.txt.gz"
+      dev: "CDR_DevelopmentSet.PubTator.txt.gz"
+      test: "CDR_TestSet.PubTator.txt.gz"
+      schema:
+        CID: {head: "Chemical", tail: "Disease"}
+    biored:
+      train: "Train.PubTator"
+      dev: "Dev.PubTator"
+      test: "Test.PubTator"
+      symmetric:
+        - "Association"
+        - "Bind"
+        - "Comparison"
+        - "Conversion"
+        - "Cotreatment"
+        - "Drug_Interaction"
+        - "Negative_Correlation"
+        - "Positive_Correlation"
+    # Its 500 dev documents are the training set, so the scores do not compare with published ones.
+    redocred: {train: "dev_revised.json", test: "test_revised.json"}
 
 # Third-party copies of the benchmarks, fetched by `spacy project assets --extra`.
 assets:
@@ -88,6 +109,46 @@ assets:
     description: "SciERC (Luan et al. 2018)"
     url: "https://raw.githubusercontent.com/JerryHao2001/thesis-tanl/79612fe4a2cfbd5a53b928c5224b7742a7a1515d/data/scierc/test.json"
     checksum: "53b1604a876be450d17f8708c98e915a"
+    extra: true
+  - dest: "assets/bc5cdr/CDR_TrainingSet.PubTator.txt.gz"
+    description: "BioCreative V CDR (Li et al. 2016), public domain"
+    url: "https://raw.githubusercontent.com/patverga/bran/32378da8ac339393d9faa2ff2d50ccb3b379e9a2/data/cdr/CDR_TrainingSet.PubTator.txt.gz"
+    checksum: "b9505452e350172e663d32b6f4a52d96"
+    extra: true
+  - dest: "assets/bc5cdr/CDR_DevelopmentSet.PubTator.txt.gz"
+    description: "BioCreative V CDR (Li et al. 2016), public domain"
+    url: "https://raw.githubusercontent.com/patverga/bran/32378da8ac339393d9faa2ff2d50ccb3b379e9a2/data/cdr/CDR_DevelopmentSet.PubTator.txt.gz"
+    checksum: "e26ac94e22d5aa679061d29a0887c41f"
+    extra: true
+  - dest: "assets/bc5cdr/CDR_TestSet.PubTator.txt.gz"
+    description: "BioCreative V CDR (Li et al. 2016), public domain"
+    url: "https://raw.githubusercontent.com/patverga/bran/32378da8ac339393d9faa2ff2d50ccb3b379e9a2/data/cdr/CDR_TestSet.PubTator.txt.gz"
+    checksum: "cd70f4039634d8eb75a38f2d7dd0d538"
+    extra: true
+  - dest: "assets/biored/Train.PubTator"
+    description: "BioRED (Luo et al. 2022), public domain"
+    url: "https://raw.githubusercontent.com/yookontian/RE_on_BioRED/2b9a518e9ce72003beb3a2e755169d425ecdeaf5/data/BioRED/Train.PubTator"
+    checksum: "1123100d896aa264027f0079439303b6"
+    extra: true
+  - dest: "assets/biored/Dev.PubTator"
+    description: "BioRED (Luo et al. 2022), public domain"
+    url: "https://raw.githubusercontent.com/yookontian/RE_on_BioRED/2b9a518e9ce72003beb3a2e755169d425ecdeaf5/data/BioRED/Dev.PubTator"
+    checksum: "f0b0a5f65cd54f714660b7e4aa429290"
+    extra: true
+  - dest: "assets/biored/Test.PubTator"
+    description: "BioRED (Luo et al. 2022), public domain"
+    url: "https://raw.githubusercontent.com/yookontian/RE_on_BioRED/2b9a518e9ce72003beb3a2e755169d425ecdeaf5/data/BioRED/Test.PubTator"
+    checksum: "ef28049679133166eb3a2ef83a68a58b"
+    extra: true
+  - dest: "assets/redocred/dev_revised.json"
+    description: "Re-DocRED (Tan et al. 2022; Yao et al. 2019)"
+    url: "https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/dev_revised.json"
+    checksum: "99f5fda2cd7c32fcd974a623fe3b9bcb"
+    extra: true
+  - dest: "assets/redocred/test_revised.json"
+    description: "Re-DocRED (Tan et al. 2022; Yao et al. 2019)"
+    url: "https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/test_revised.json"
+    checksum: "0e4f0c35e8c62aed53a4c3a897fe7b48"
     extra: true
 
 directories: ["packages"]

@@ -12,11 +12,11 @@ import spacy
 from spacy.scorer import PRFScore
 from spacy.tokens import Doc, Span
 
-from spacy_rbert.doc.concepts import group_mentions
+from spacy_rbert.doc.concepts import Grouping
 
 METHODS = {
     "The same name in any case": lambda doc, spans: [span.text.casefold() for span in spans],
-    "doc._.facts": group_mentions,
+    "doc._.facts": lambda doc, spans: [own[0] for own in Grouping(doc, spans).concepts_of],
 }
 
 

@@ -12,9 +12,10 @@ from .io.formats.convert import convert, read_annotations
 from .jobs.job import extract
 from .pipeline import factories as factories
 from .pipeline.extractor import RelationExtractor
+from .pipeline.fact_extractor import FactExtractor
 from .pipeline.span_recogniser import SpanRecogniser
 from .pipeline.tagger import EntityTagger
-from .training.scoring import score_relations
+from .training.scoring import score_facts, score_relations
 from .workflows.adapt import adapt
 from .workflows.distill import distill
 from .workflows.init import init
@@ -24,6 +25,7 @@ __all__ = [
     "Concept",
     "EntityTagger",
     "Fact",
+    "FactExtractor",
     "RbertError",
     "Relation",
     "RelationExtractor",
@@ -38,6 +40,7 @@ __all__ = [
     "optimize",
     "read_annotations",
     "render",
+    "score_facts",
     "score_relations",
     "to_rows",
 ]

@@ -1,13 +1,14 @@
 """The pairs of entities that a relation model judges."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import Protocol
 
 from spacy.tokens import Doc, Span
 
+from .concepts import Grouping
 from .entities import entity_spans
 from .sentences import sentence_numbers
 
@@ -35,12 +36,20 @@ class Candidates:
     """The spans that are in no pair, for having a numeric type that the model does not know."""
     source: Doc | None = None
     """Another Doc of the same text, if that is the one that an upstream component encoded."""
+    _shared: dict[str, Grouping] = field(default_factory=dict, compare=False, repr=False)
+    """Copies that differ in their pairs or types share the work of grouping the spans."""
 
     @classmethod
     def all_pairs(cls, doc: Doc) -> "Candidates":
         """Take every pair of the Doc's entities, with no types."""
         spans = entity_spans(doc, None)
         return cls(doc, spans, spans, [0] * len(spans), list(combinations(range(len(spans)), 2)))
+
+    @property
+    def concepts(self) -> Grouping:
+        if not self._shared:
+            self._shared["concepts"] = Grouping(self.doc, self.spans)
+        return self._shared["concepts"]
 
     @cached_property
     def sentence_of(self) -> list[int]:
@@ -70,6 +79,9 @@ def why_no_candidate(item: Candidates, suggester: Suggester, i: int, j: int) -> 
         return "both arguments are the same span"
     if barred := [item.named[k].label_ for k in (i, j) if k in item.barred]:
         return f"the model knows no type {barred[0]}: name one that it knows in entity_map"
+    if isinstance(reason := getattr(suggester, "reason", None), str):
+        is_one = item.concepts.concepts_of[i] == item.concepts.concepts_of[j]
+        return "both arguments mention one concept" if is_one else reason
     if not hasattr(suggester, "objections"):
         return "the suggester leaves it out"
     first, second = item.named[min(i, j)], item.named[max(i, j)]

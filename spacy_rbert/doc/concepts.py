@@ -7,15 +7,19 @@ could belong to two concepts joins neither.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, Span
 
+from ..errors import require
+from .entities import in_text_order
 from .names import Name, Words, abbreviates, read_name, short_forms
-from .relation import ReadOnly, span_to_dict
+from .stored import ReadOnly, span_to_dict
 
 UNLINKED = "", "NIL"
 """spaCy's linker gives NIL to an entity that it cannot link."""
+ID_SEPARATOR = " | "
+"""It stands between the ids of a mention of several concepts, as "liver and kidney failure" is."""
 
 _AFTER_NAME = re.compile(r"\s*[(（]\s*[\"“]?([^\s\"”(),;]{2,12})[\"”]?\s*[),;）]")
 _BEFORE_NAME = re.compile(r"(?<!\S)(\S{2,12})\s*[(（]\s*$")
@@ -27,15 +31,21 @@ class Concept(ReadOnly):
 
     __slots__ = ("_mentions",)
 
-    def __init__(self, mentions: Iterable[Span]) -> None:
-        self._mentions = tuple(mentions)
+    def __init__(self, mentions: Iterable[Span], kb_id: str = "") -> None:
+        """kb_id: By default, that of the first mention that has a single one."""
+        spans = [mentions] if isinstance(mentions, Span) else list(mentions)
+        require(
+            spans and all(isinstance(s, Span) and len(s) and s.doc is spans[0].doc for s in spans),
+            "Write Concept(mentions), with one or more non-empty Spans of the same Doc.",
+        )
+        self._mentions = tuple(in_text_order(spans))
         plain = tuple(ReadOnly(span_to_dict(span)) for span in self._mentions)
         names = (" ".join(mention["text"].split()) for mention in plain)
-        linked = (span.kb_id_ for span in self._mentions if span.kb_id_ not in UNLINKED)
+        linked = (ids[0] for ids in map(kb_ids, self._mentions) if len(ids) == 1)
         super().__init__(
             name=max(names, key=lambda name: (len(name), not name.isupper())),
             label=Counter(mention["label"] for mention in plain).most_common(1)[0][0],
-            kb_id=next(linked, ""),
+            kb_id=kb_id or next(linked, ""),
             mentions=plain,
         )
 
@@ -62,14 +72,50 @@ class Concept(ReadOnly):
         return f"Concept({self.name!r}, {self.label})"
 
 
-def group_mentions(
-    doc: Doc, spans: Sequence[Span], apart: Iterable[tuple[int, int]] = ()
-) -> list[Hashable]:
-    """Give each span a key that it shares with the other mentions of its concept.
+def kb_ids(span: Span) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(x for x in span.kb_id_.split(ID_SEPARATOR) if x not in UNLINKED))
 
-    apart: Pairs of indices whose different names are known to mean different things.
-    """
-    keys: list[Any] = [None if s.kb_id_ in UNLINKED else ("kb_id", s.kb_id_) for s in spans]
+
+class Grouping:
+    """The concepts among some spans of a Doc, numbered by their first mentions."""
+
+    def __init__(
+        self, doc: Doc, spans: Sequence[Span], apart: Iterable[tuple[int, int]] = ()
+    ) -> None:
+        """apart: Pairs of indices whose different names are known to mean different things."""
+        members: dict[Hashable, list[int]] = defaultdict(list)
+        for i, key in enumerate(_keys(doc, spans, apart)):
+            for own in key.ids if isinstance(key, _Linked) else [key]:
+                members[own].append(i)
+        self.spans = spans
+        self.members = list(members.values())
+        """For each concept, the indices of its spans."""
+        self.kb_ids = [key if isinstance(key, str) else "" for key in members]
+        self.concepts_of: list[list[int]] = [[] for _ in spans]
+        """For each span, its concepts: one, unless it has several ids."""
+        for number, indices in enumerate(self.members):
+            for i in indices:
+                self.concepts_of[i].append(number)
+        self._concepts: dict[int, Concept] = {}
+
+    def concept(self, number: int) -> Concept:
+        if number not in self._concepts:
+            mentions = [self.spans[i] for i in self.members[number]]
+            self._concepts[number] = Concept(mentions, self.kb_ids[number])
+        return self._concepts[number]
+
+    def by_mentions(self) -> list[int]:
+        """List the concepts, the most mentioned first."""
+        return sorted(range(len(self.members)), key=lambda number: -len(self.members[number]))
+
+
+class _Linked(NamedTuple):
+    ids: tuple[str, ...]
+
+
+def _keys(doc: Doc, spans: Sequence[Span], apart: Iterable[tuple[int, int]]) -> list[Hashable]:
+    """Give each span a key that it shares with the other mentions of its concept."""
+    keys: list[Any] = [_Linked(ids) if ids else None for ids in map(kb_ids, spans)]
     for cluster, members in _coreferent(doc, spans).items():
         linked = {keys[i] for i in members} - {None}
         key = linked.pop() if len(linked) == 1 else ("cluster", cluster)

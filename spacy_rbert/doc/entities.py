@@ -13,6 +13,10 @@ OVERLAPPING_KEY = "rbert_entities"
 """The span group with all of a Doc's entities, where `doc.ents` can hold only the longest."""
 
 
+def offsets(span: Span) -> Offsets:
+    return span.start_char, span.end_char
+
+
 def entity_spans(doc: Doc, spans_key: str | None) -> list[Span]:
     """List a Doc's entities in text order, the outer first, and one for each stretch of tokens."""
     if spans_key is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .fact import Fact
+from .fact import Fact, as_relation
 from .relation import Relation
 from .sentences import sentence_around, sentence_bounds
 
@@ -24,7 +24,7 @@ def to_rows(items: Iterable[Relation | Fact]) -> list[Row]:
     """Give a flat dict for each relation or fact, as `pandas.DataFrame` takes them."""
     rows, doc, bounds = [], None, []
     for item in items:
-        rel = item.evidence[0] if isinstance(item, Fact) else item
+        rel = as_relation(item) if isinstance(item, Fact) else item
         if rel.head.doc is not doc:
             doc, bounds = rel.head.doc, sentence_bounds(rel.head.doc)
         make_row = fact_row if isinstance(item, Fact) else relation_row

@@ -25,9 +25,9 @@ from .table import Table, cell
 DRAWN = 10
 NONE, REVERSED, MISTYPED = "(none)", "(reversed)", "(entity type)"
 _MODES = {
-    "rel": "with gold entities",
-    "rel_e2e": "end to end",
-    "rel_e2e_tokens": "end to end, on the corpus's own tokens and sentences",
+    "": "with gold entities",
+    "_e2e": "end to end",
+    "_e2e_tokens": "end to end, on the corpus's own tokens and sentences",
 }
 
 
@@ -39,16 +39,20 @@ class Evaluation:
     threshold: float
     spans_key: str | None
     subject: str
+    unit: str = "rel"
+    """What the tables and outcomes count: `rel`, or `fact`. A fact is shown as a relation."""
 
     @property
     def mode(self) -> str:
-        return _MODES["rel_e2e" if "rel_e2e_micro_f" in self.scores else "rel"]
+        return _MODES["_e2e" if f"{self.unit}_e2e_micro_f" in self.scores else ""]
 
     def score_tables(self) -> list[Table]:
-        tables = []
-        for prefix, mode in _MODES.items():
+        tables, title = [], "Scores" if self.unit == "rel" else "Scores of facts"
+        end_to_end = self.scores.get(f"{self.unit}_e2e_per_type")
+        for suffix, mode in _MODES.items():
+            prefix = self.unit + suffix
             labels = self.scores.get(f"{prefix}_per_type")
-            repeats = prefix == "rel_e2e_tokens" and labels == self.scores.get("rel_e2e_per_type")
+            repeats = suffix == "_e2e_tokens" and labels == end_to_end
             if labels is not None and not repeats:
                 rows = [
                     [label, *(s[x] for x in "prf"), s["support"]] for label, s in labels.items()
@@ -58,7 +62,7 @@ class Evaluation:
                     means = (self.scores[f"{prefix}_{mean}_{x}"] for x in "prf")
                     rows.append([f"{mean} average", *means, total])
                 header = ["Label", "Precision", "Recall", "F1", "Gold"]
-                tables.append(Table(f"Scores, {mode}", header, rows))
+                tables.append(Table(f"{title}, {mode}", header, rows))
         return tables
 
     def confusion_table(self) -> Table:
@@ -139,19 +143,22 @@ def evaluate(model: Language | str | Path, corpus: str | Path) -> Evaluation:
         scores |= extractor.score(examples, on_gold_entities=on_gold)
         if end_to_end := any(has_entity_annotation(eg.predicted, spans_key) for eg in examples):
             tokenised = _predict(nlp, [on_own_tokens(eg.reference) for eg in examples])
-            scores |= extractor.score_as(tokenised, "rel_e2e_tokens", match_types=True)
+            scores |= extractor.score_as(tokenised, "_e2e_tokens", match_types=True)
             found = _other_scores(nlp, extractor, tokenised)
             scores |= {f"ents_tokens_{x}": found.get(f"ents_{x}") for x in "prf"}
     judged = zip(examples if end_to_end else on_gold, examples, strict=True)
+    unit = extractor.unit(examples)
     outcomes = [
         outcome
         for number, (example, piped) in enumerate(judged, 1)
         if has_rels(example.reference)
-        for outcome in find_outcomes(extractor, example, piped.predicted, number, end_to_end)
+        for outcome in find_outcomes(
+            extractor, example, piped.predicted, number, unit, end_to_end and unit == "rel"
+        )
     ]
     name = nlp.meta["name"] if isinstance(model, Language) else model
     subject = f"{name} on {corpus}: {len(examples)} documents"
-    return Evaluation(scores, outcomes, extractor.cfg["threshold"], spans_key, subject)
+    return Evaluation(scores, outcomes, extractor.cfg["threshold"], spans_key, subject, unit)
 
 
 def _predict(nlp: Language, examples: list[Example]) -> list[Example]:

@@ -15,6 +15,7 @@ from ..io.formats.convert import blank
 from ..io.formats.corpus import read_annotated
 from ..io.formats.near_duplicates import overlap
 from ..io.formats.splits import read_splits
+from ..pipeline.factories import survey_corpus
 from ..training.survey import Survey
 from .table import Table
 
@@ -39,8 +40,8 @@ class Inspection:
         overview = [
             ["Documents", survey.documents],
             ["Entities", survey.entity_types.total()],
-            ["Relations", total],
-            ["Candidate pairs", pairs],
+            [survey.noun.capitalize(), total],
+            ["Candidate pairs" + " of concepts" * survey.of_facts, pairs],
             ["Negatives, % of pairs", negatives / max(pairs, 1)],
         ]
         labels = [[label, n, n / total] for label, n in survey.labels.most_common()]
@@ -64,7 +65,7 @@ class Inspection:
             ),
             Table("Pairs with several labels", ["Labels", "Pairs"], several),
             Table("Texts that are also in the training set", ["Set", "Text"], shared),
-            Table("Gold relations that are not candidates", header, survey.missed),
+            Table(f"Gold {survey.noun} that are not candidates", header, survey.missed),
         ]
         return [table for table in tables if table.rows]
 
@@ -80,11 +81,11 @@ class Inspection:
         survey, total, found = self.survey, self.survey.labels.total(), []
         if total < TINY:
             found.append(
-                f"The corpus is tiny: {total} relations. Below {TINY}, expect a rough model and "
-                "noisy scores."
+                f"The corpus is tiny: {total} {survey.noun}. Below {TINY}, expect a rough model "
+                "and noisy scores."
             )
         if rare := sorted(label for label, n in survey.labels.items() if n < RARE):
-            found.append(f"Rare labels, with fewer than {RARE} relations: {', '.join(rare)}.")
+            found.append(f"Rare labels, with fewer than {RARE} {survey.noun}: {', '.join(rare)}.")
         spellings = Counter(label.casefold() for label in survey.labels)
         if alike := sorted(label for label in survey.labels if spellings[label.casefold()] > 1):
             found.append(f"These labels differ only in case: {', '.join(alike)}.")
@@ -94,7 +95,7 @@ class Inspection:
                 "texts whose entities are unrelated."
             )
         if survey.missed:
-            found.append(f"{len(survey.missed)} of {total} relations are never candidates.")
+            found.append(f"{len(survey.missed)} of {total} {survey.noun} are never candidates.")
         if survey.unannotated:
             found.append(
                 f"{survey.unannotated} documents have no relation annotation, so their pairs are "
@@ -140,7 +141,6 @@ def inspect(
         require(blocks, f"{config} has no relation_rbert component. Name another config.")
         lang, settings = loaded["nlp"]["lang"], blocks[0]
     nlp = blank(lang)
-    extractor: Any = nlp.add_pipe(settings.pop("factory", "relation_rbert"), config=settings)
 
     def read(path: Path) -> tuple[dict[str, list[Doc]], dict[str, Account]]:
         if path.suffix == ".spacy":
@@ -155,4 +155,4 @@ def inspect(
     found = {name: overlap(docs, train) for name, docs in sets.items()}
     shared = {name: texts.same for name, texts in found.items()}
     similar = {name: texts.similar for name, texts in found.items()}
-    return Inspection(extractor.survey(train), shared, similar, left_out)
+    return Inspection(survey_corpus(train, nlp, settings), shared, similar, left_out)

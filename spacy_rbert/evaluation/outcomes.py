@@ -8,10 +8,11 @@ from typing import NamedTuple
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from ..doc.fact import as_relation
 from ..doc.relation import Relation
 from ..pipeline.explain import why_not_judged
 from ..pipeline.extractor import RelationExtractor
-from ..training.scoring import keyed_relations, types_agree
+from ..training.scoring import keyed_facts, keyed_relations, types_agree
 
 CORRECT = "correct"
 CAUSES = (
@@ -35,14 +36,27 @@ class Outcome(NamedTuple):
 
 
 def find_outcomes(
-    extractor: RelationExtractor, example: Example, source: Doc, document: int, match_types: bool
+    extractor: RelationExtractor,
+    example: Example,
+    source: Doc,
+    document: int,
+    unit: str,
+    match_types: bool,
 ) -> Iterator[Outcome]:
     """Give an outcome for each gold relation, and for each predicted one that is left over.
 
     source: The Doc that went through the whole pipeline, which a listener needs.
+    unit: With `fact`, it is facts that are compared, and each is shown as a relation.
     """
-    gold = keyed_relations(example.reference, extractor.symmetric)
-    predicted = keyed_relations(example.predicted, extractor.symmetric)
+    item = replace(extractor.candidates(example.predicted), source=source)
+    if unit == "fact":
+        gold, predicted = (
+            {key: as_relation(fact, lambda s: item.index(s) >= 0) for key, fact in facts.items()}
+            for facts in keyed_facts(example, extractor.symmetric)
+        )
+    else:
+        gold = keyed_relations(example.reference, extractor.symmetric)
+        predicted = keyed_relations(example.predicted, extractor.symmetric)
     for key in [key for key in gold if key in predicted]:
         want, got = gold.pop(key), predicted.pop(key)
         if not match_types or types_agree(got, want, extractor.cfg["entity_map"]):
@@ -50,7 +64,6 @@ def find_outcomes(
         else:
             note = f"the types found are {got.head.label_} and {got.tail.label_}"
             yield Outcome("entity missed", want, got, got.score, document, note)
-    item = replace(extractor.candidates(example.predicted), source=source)
     rows = {pair: row for row, pair in enumerate(item.pairs)}
     probs = cache(lambda: extractor.predict_pairs([item])[0].probs)
     for (head, tail, label), want in gold.items():

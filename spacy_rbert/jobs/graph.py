@@ -61,7 +61,7 @@ def _collect(records: Iterable[dict[str, Any]]) -> tuple[dict[str, _Names], _Edg
             nodes[node][concept["name"], concept["label"]] += len(concept["mentions"])
         for fact in record["facts"]:
             head, tail = (ids[fact[end]["concept"]] for end in ("head", "tail"))
-            sentence = sentence_of(fact["evidence"][0], record)
+            sentence = sentence_of(fact, record)
             own = _Edge(len(fact["evidence"]), fact["score"], sentence, {str(record["id"])})
             edges[head, tail, _clean(fact["label"])].add(own)
     return nodes, edges

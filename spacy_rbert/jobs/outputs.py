@@ -24,7 +24,7 @@ def _columns(facts: bool) -> dict[str, type]:
 def _rows(payloads: Iterable[bytes], facts: bool) -> Iterator[list[Any]]:
     for record in records_in(payloads):
         if facts:
-            rows = (fact_row(f, sentence_of(f["evidence"][0], record)) for f in record["facts"])
+            rows = (fact_row(f, sentence_of(f, record)) for f in record["facts"])
         else:
             rows = (relation_row(rel, sentence_of(rel, record)) for rel in record["rels"])
         for row in rows:

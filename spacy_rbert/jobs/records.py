@@ -8,7 +8,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..doc.concepts import Concept
-from ..doc.fact import get_facts
+from ..doc.fact import as_relation, get_facts
 from ..doc.relation import Relation
 from ..doc.sentences import sentence_around, sentence_bounds
 from ..io.formats.native import to_native
@@ -16,7 +16,7 @@ from ..io.formats.native import to_native
 
 def make_record(doc_id: Any, doc: Doc, spans_key: str | None, facts: bool) -> dict[str, Any]:
     record = {"id": doc_id, **to_native(doc, spans_key)}
-    bounds = sentence_bounds(doc) if record["rels"] else []
+    bounds = sentence_bounds(doc) if record["rels"] or facts else []
 
     def with_sentence(rel: Relation) -> dict[str, Any]:
         sentence = sentence_around(rel.head, rel.tail, bounds)
@@ -39,7 +39,10 @@ def _facts(doc: Doc, with_sentence: Callable[[Relation], dict[str, Any]]) -> dic
     for fact in get_facts(doc):
         link = {"head": refer(fact.head), "label": fact.label, "tail": refer(fact.tail)}
         evidence = list(map(with_sentence, fact.evidence))
-        facts.append(link | {"score": evidence[0]["score"], "evidence": evidence})
+        best = with_sentence(as_relation(fact))
+        facts.append(
+            link | {key: best[key] for key in ("score", "sentence")} | {"evidence": evidence}
+        )
     return {"concepts": list(numbers), "facts": facts}
 
 

@@ -13,6 +13,7 @@ from ..doc.spans import SpanCandidates
 from .encoders import (
     BERT,
     PairEncoder,
+    build_document_encoder,
     build_late_mark_encoder,
     build_per_pair_encoder,
     build_single_pass_encoder,
@@ -22,6 +23,7 @@ from .heads import (
     TOKEN_VECTORS,
     Head,
     Reducer,
+    build_document_reducer,
     build_gap_reducer,
     build_linear_scorer,
     build_rbert_reducer,
@@ -41,6 +43,8 @@ SpanModel = Model[list[SpanCandidates], Floats2d]
 SPAN_WINDOW = 256
 NO_ENTITY_BIAS = 4.0
 """About one candidate span in fifty is an entity."""
+NO_FACT_BIAS = 4.0
+"""Few of a document's pairs state a fact."""
 
 
 @registry.architectures("spacy_rbert.RelationModel.v1")
@@ -127,6 +131,15 @@ def build_late_mark(
     The arguments are the encoder's. spaCy's tools find a listener here, at `model.tok2vec`."""
     encoder = build_late_mark_encoder(**locals())
     return build_relation_model(encoder, build_gap_reducer(), build_linear_scorer())
+
+
+@registry.architectures("spacy_rbert.Document.v1")
+def build_document_model(tok2vec: Model, *, grad_factor: float = 1.0) -> RelationModel:
+    """Build the model for pairs that are any distance apart, from `DocumentEncoder` and
+    `DocumentReducer`. The arguments are the encoder's."""
+    encoder = build_document_encoder(**locals())
+    scorer = build_linear_scorer(none_bias=NO_FACT_BIAS)
+    return build_relation_model(encoder, build_document_reducer(), scorer)
 
 
 @registry.architectures("spacy_rbert.Tok2Vec.v1")

@@ -9,7 +9,8 @@ from spacy.util import registry
 from thinc.api import Model
 
 from ..errors import require
-from .inputs.layouts import PairLayout, PerPair, SinglePass
+from .inputs.documents import Document
+from .inputs.layouts import PairLayout, PerPair, PlainPieces, SinglePass
 from .nodes import StatesLayer, encoder_shims, shared_layer, states_layer
 from .settings import Settings
 from .sharing import EncoderShim
@@ -91,6 +92,15 @@ def build_late_mark_encoder(
     return PairEncoder(layout, settings_after(states), states, layers, grad_factor)
 
 
+@registry.layers("spacy_rbert.DocumentEncoder.v1")
+def build_document_encoder(tok2vec: Model, *, grad_factor: float = 1.0) -> PairEncoder:
+    """Build an encoder for pairs that are any distance apart. It marks each entity's states with
+    its type and with how prominent its concept is. The arguments are `LateMarkEncoder`'s."""
+    require(grad_factor >= 0, "Set the encoder's grad_factor to 0 or more.")
+    states = states_layer(tok2vec)
+    return PairEncoder(Document(), settings_after(states), states, 0, grad_factor)
+
+
 def settings_after(states: StatesLayer) -> Settings:
     """The layers after a shared encoder train as it does, and all others as new weights."""
     shims = encoder_shims(states)
@@ -111,7 +121,13 @@ def build_shared_encoder(
     freeze_embeddings: bool = True,
     mixed_precision: bool = True,
     transformer_config: dict[str, Any] | None = None,
+    whole_documents: bool = False,
 ) -> Model:
     """Build an encoder of plain text. The components of a pipeline that give it the same settings
-    share its weights, its work and its file."""
-    return shared_layer(EncoderShim(max_pieces, Settings.among(locals())))
+    share its weights, its work and its file.
+
+    whole_documents: Whether to read a Doc as one text, in overlapping windows, and not a sentence
+        at a time.
+    """
+    layout = PlainPieces(max_pieces, whole_documents)
+    return shared_layer(EncoderShim(layout, Settings.among(locals())))

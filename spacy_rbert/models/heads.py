@@ -13,6 +13,7 @@ import torch
 from spacy.util import registry
 from torch import Tensor, nn
 
+from .inputs.documents import MAX_BREAKS
 from .pooling import firsts, lasts, maxima, means
 
 WIDTH_CLASSES = 16
@@ -77,12 +78,17 @@ class GapReducer(nn.Module):
     def forward(
         self, states: Tensor, gap: Tensor, start: Tensor, first: Tensor, second: Tensor
     ) -> Tensor:
+        return nn.functional.gelu(self.combine(states, gap, start, first, second))
+
+    def combine(
+        self, states: Tensor, gap: Tensor, start: Tensor, first: Tensor, second: Tensor
+    ) -> Tensor:
         averaged = means(states, torch.stack([start, first, second], dim=1))
         pooled = self.dropout(torch.cat([maxima(states, gap[:, None]), averaged], dim=1).tanh())
         context = self.context(pooled[:, :2].flatten(1))
         one, other = self.entity(pooled[:, 2:]).unbind(1)
         joined = torch.cat([context, one, other, one * other], dim=1)
-        return nn.functional.gelu(self.hidden(self.dropout(joined)))
+        return self.hidden(self.dropout(joined))
 
 
 @registry.layers("spacy_rbert.GapReducer.v1")
@@ -90,6 +96,24 @@ def build_gap_reducer() -> Reducer:
     """Build a reducer for encoders that mark all entities at once. It reads the maximum of the
     states between the two entities, the start state, and each entity's mean."""
     return Reducer(GapReducer, ("gap", "start", "first", "second"))
+
+
+class DocumentReducer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.pair = GapReducer(width)
+        self.distance = nn.Embedding(MAX_BREAKS + 1, width)
+        nn.init.normal_(self.distance.weight, std=0.1)
+
+    def forward(self, states: Tensor, breaks: Tensor, **ranges: Tensor) -> Tensor:
+        distance = self.distance(breaks[:, 1] - breaks[:, 0])
+        return nn.functional.gelu(self.pair.combine(states, **ranges) + distance)
+
+
+@registry.layers("spacy_rbert.DocumentReducer.v1")
+def build_document_reducer() -> Reducer:
+    """Build `GapReducer`, with a vector for the number of sentence breaks between the entities."""
+    return Reducer(DocumentReducer, ("gap", "start", "first", "second", "breaks"))
 
 
 class SpanReducer(nn.Module):

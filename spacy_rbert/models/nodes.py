@@ -11,7 +11,7 @@ from thinc.types import Floats2d
 from ..doc.candidates import Candidates
 from ..doc.spans import SpanCandidates, find_span_candidates
 from ..errors import require
-from .inputs.layouts import Spans, pairs_by_sentences
+from .inputs.layouts import Layout, Spans
 from .inputs.passages import Encoded, EncodedPassages, token_offsets
 from .inputs.pieces import Floats, Pieces
 from .layers import following_layers, new_layers
@@ -139,7 +139,9 @@ def _forward(model: Model, items: Sequence[Any], is_train: bool) -> tuple[Floats
     items = [_as_item(shim, item) for item in items]
     encoded = backprop_states = None
     if model.layers:
-        encoded, backprop_states = model.layers[0](list(map(_request, items)), is_train)
+        encoded, backprop_states = model.layers[0](
+            [_request(shim.layout, x) for x in items], is_train
+        )
     out, backprop_network = shim.forward(items, encoded, is_train, dropout)
 
     def backprop(d_out: Floats2d) -> list[Any]:
@@ -162,13 +164,10 @@ def _as_item(shim: NetworkShim, item: Any) -> Any:
     return Candidates.all_pairs(item) if "first" in shim.layout.names else item
 
 
-def _request(item: Candidates | SpanCandidates) -> Request:
-    passages = EncodedPassages(item.doc)
-    if isinstance(item, SpanCandidates):
-        return Request(item.doc, passages, range(len(passages.bounds) - 1), item.doc)
-    runs = pairs_by_sentences(item, passages)
-    sentences = sorted({sentence for first, last in runs for sentence in range(first, last + 1)})
-    return Request(item.doc, passages, sentences, item.doc if item.source is None else item.source)
+def _request(layout: Layout, item: Candidates | SpanCandidates) -> Request:
+    passages, source = EncodedPassages(item.doc), getattr(item, "source", None)
+    sentences = layout.sentences(item, passages)
+    return Request(item.doc, passages, sentences, item.doc if source is None else source)
 
 
 def shim_of(model: Model) -> NetworkShim:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
@@ -140,9 +140,12 @@ class SharedEncoder:
         for request in requests:
             text = TextPassages(request.doc, word_pieces, plain=True, like=request.passages)
             shapes, parts = token_shapes(request.doc), []
-            for sentence in request.sentences:
-                tokens = slice(*text.bounds[sentence : sentence + 2])
-                parts.append(pieces := text.split(sentence, sentence))
+            runs = [(sentence, sentence) for sentence in request.sentences]
+            if runs and cast(PlainPieces, self.network.layout).whole_documents:
+                runs = [(0, len(text.bounds) - 2)]
+            for first, last in runs:
+                tokens = slice(text.bounds[first], text.bounds[last + 1])
+                parts.append(pieces := text.split(first, last))
                 ranges = pieces.ranges(text.tokens[tokens])
                 features = piece_shapes(len(pieces.ids), ranges, shapes[tokens])
                 sentences.append(ShapedPieces(pieces.ids, features))
@@ -181,11 +184,11 @@ Pool = WeakValueDictionary[object, SharedEncoder]
 class EncoderShim(Shim):
     """One component's hold on an encoder. The component saves the weights, not the shim."""
 
-    def __init__(self, max_pieces: int, settings: Settings) -> None:
+    def __init__(self, layout: PlainPieces, settings: Settings) -> None:
         super().__init__(None)
         self.settings = settings
         self.pool: Pool = WeakValueDictionary()
-        self._layout = PlainPieces(max_pieces)
+        self._layout = layout
         self.encoder = self._new()
         self.encoder.users.add(self.id)
 

@@ -14,7 +14,7 @@ from thinc.api import Optimizer, Shim
 
 from ..errors import RbertError, require
 from .heads import Head
-from .inputs.layouts import Layout
+from .inputs.layouts import Layout, SinglePass
 from .inputs.passages import Encoded
 from .inputs.pieces import Floats, WordPieces
 from .inputs.windows import Output, Window
@@ -181,6 +181,7 @@ class NetworkShim(Shim):
             data["pieces"] = state.pieces and asdict(state.pieces)
             data["in_width"] = state.in_width
             data["shape"] = state.n_features, state.n_out
+            data["join_sentences"] = getattr(self.layout, "join_sentences", None)
             data["weights"] = state.runtime.to_dict()
         return srsly.msgpack_dumps(data)
 
@@ -190,6 +191,8 @@ class NetworkShim(Shim):
         self._state = None
         if not (parts := saved.get("weights")):
             return self
+        if isinstance(self.layout, SinglePass):
+            self.layout = replace(self.layout, join_sentences=saved.get("join_sentences", False))
         pieces = WordPieces(**saved["pieces"]) if saved["pieces"] else None
         n_features, n_out = saved["shape"]
         shape = pieces, saved.get("in_width"), n_features, n_out

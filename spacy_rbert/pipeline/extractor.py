@@ -5,7 +5,7 @@ import random
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import accumulate, compress, pairwise
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -19,6 +19,7 @@ from wasabi import msg
 
 from ..doc.candidates import Candidates, Pair, Suggester
 from ..doc.entities import entity_spans, has_entity_annotation
+from ..doc.fact import Fact, has_bare_facts
 from ..doc.relation import clear_rels, get_rels, mark_symmetric, set_rels
 from ..doc.schema import Schema, Written
 from ..errors import RbertError, require
@@ -26,9 +27,9 @@ from ..models.inputs.pieces import Floats
 from ..models.nodes import reads_tokens
 from ..training.labels import LabelScheme
 from ..training.mistakes import guessed_entities
-from ..training.objectives import GoldPairs, softmax
+from ..training.objectives import Objective, softmax
 from ..training.reader import refuse_lossy_readers
-from ..training.scoring import RelationScorer
+from ..training.scoring import RelationScorer, score_facts
 from ..training.survey import Survey
 from .explain import Explanation, explain_pairs
 from .recogniser import sample_docs
@@ -57,6 +58,8 @@ class Prediction(NamedTuple):
     pairs: Sequence[Pair]
     probs: Floats
     """(pairs, classes)"""
+    facts: Sequence[Fact] = ()
+    """What a model of facts makes of those."""
 
 
 class RelationExtractor(StoredPipe):
@@ -71,7 +74,7 @@ class RelationExtractor(StoredPipe):
         name: str,
         *,
         suggester: Suggester,
-        objective: GoldPairs,
+        objective: Objective,
         scorer: RelationScorer | None,
         cfg: Cfg,
     ) -> None:
@@ -127,7 +130,10 @@ class RelationExtractor(StoredPipe):
         in training and in use."""
         spans = named = entity_spans(doc, self.cfg["spans_key"]) if spans is None else spans
         if names := self.cfg["entity_map"]:
-            named = [Span(doc, s.start, s.end, names.get(s.label_, s.label_)) for s in spans]
+            named = [
+                Span(doc, s.start, s.end, names.get(s.label_, s.label_), kb_id=s.kb_id)
+                for s in spans
+            ]
         suggested = self.suggester(doc, named) if len(spans) > 1 else ()
         pairs = sorted({(i, j) if i < j else (j, i) for i, j in suggested})
         require(
@@ -145,6 +151,11 @@ class RelationExtractor(StoredPipe):
         return self.predict_pairs([self.candidates(doc) for doc in docs])
 
     def predict_pairs(self, batch: Sequence[Candidates]) -> list[Prediction]:
+        logits = self._logits(batch)
+        probs = self._by_doc(batch, softmax(logits) if len(logits) else logits)
+        return [Prediction(x.spans, x.pairs, own) for x, own in zip(batch, probs, strict=True)]
+
+    def _logits(self, batch: Sequence[Candidates]) -> Floats:
         self._require_trained()
         allowed = [self.types.allowed(item) for item in batch]
         flags = np.concatenate([np.zeros((0, len(self.scheme.classes)), np.bool_), *allowed])
@@ -155,17 +166,15 @@ class RelationExtractor(StoredPipe):
             logits[flags[:, 1:].any(axis=1)] = to_numpy(self.model.predict(asked))
         logits[:, 0] += math.log(self.cfg["no_relation_weight"])
         logits[~flags] = -np.inf
-        probs = softmax(logits) if len(logits) else logits
-        predictions, start = [], 0
-        for item in batch:
-            end = start + len(item.pairs)
-            predictions.append(Prediction(item.spans, item.pairs, probs[start:end]))
-            start = end
-        return predictions
+        return logits
+
+    def _by_doc(self, batch: Sequence[Candidates], rows: Floats) -> list[Floats]:
+        ends = accumulate((len(item.pairs) for item in batch), initial=0)
+        return [rows[start:end] for start, end in pairwise(ends)]
 
     def set_annotations(self, docs: Iterable[Doc], scores: Iterable[Prediction]) -> None:
         """Replace the relations that have this component's labels, and leave any others."""
-        for doc, (spans, pairs, probs) in zip(docs, scores, strict=True):
+        for doc, (spans, pairs, probs, _) in zip(docs, scores, strict=True):
             rels = []
             for row, link, score in self.scheme.decode(probs):
                 if score >= self.cfg["threshold"]:
@@ -214,7 +223,8 @@ class RelationExtractor(StoredPipe):
             warnings.warn(
                 f"{self.name} learns nothing from texts with no relation annotation, such as "
                 f"{reference.text[:50]!r}. If the corpus has them, spacy.Corpus.v1 dropped them "
-                'for its gold_preproc, max_length or augmenter. Use "spacy_rbert.Corpus.v1".',
+                'for its gold_preproc, max_length or augmenter. Use "spacy_rbert.Corpus.v1". '
+                'For facts, the objective must be "spacy_rbert.FactBags.v1".',
                 stacklevel=1,
             )
 
@@ -253,9 +263,9 @@ class RelationExtractor(StoredPipe):
 
     def survey(self, docs: Iterable[Doc]) -> Survey:
         """Count what training would get from gold Docs, under this component's settings."""
-        survey = Survey()
+        survey = Survey(of_facts=self.unit([]) == "fact")
         for doc in docs:
-            survey.add(self.candidates(doc), self.suggester, self.symmetric)
+            survey.add(self.candidates(doc), self.suggester, self.objective, self.symmetric)
         return survey
 
     def explain(self, doc: Doc) -> list[Explanation]:
@@ -287,23 +297,31 @@ class RelationExtractor(StoredPipe):
             results += [Example(doc, eg.reference) for doc, eg in zip(docs, some, strict=True)]
         return results
 
+    def unit(self, examples: Iterable[Example]) -> str:
+        """Name the scores that fit a corpus: `rel`, or `fact` if it labels concepts alone."""
+        return "fact" if has_bare_facts(example.reference for example in examples) else "rel"
+
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
-        """Score with gold entities as `rel_*`, and with the pipeline's own as `rel_e2e_*`."""
+        """Score with gold entities as `rel_*` and `fact_*`, and with the pipeline's own as
+        `rel_e2e_*` and `fact_e2e_*`."""
         examples = list(examples)
         gold = kwargs.get("on_gold_entities") or self.on_gold_entities(examples)
-        scores = self.score_as(gold, "rel", match_types=False)
+        scores = self.score_as(gold, "", match_types=False)
         if any(has_entity_annotation(eg.predicted, self.cfg["spans_key"]) for eg in examples):
-            scores |= self.score_as(examples, "rel_e2e", match_types=True)
+            scores |= self.score_as(examples, "_e2e", match_types=True)
         return scores
 
-    def score_as(self, examples: Iterable[Example], prefix: str, match_types: bool) -> Any:
+    def score_as(self, examples: Iterable[Example], mode: str, match_types: bool) -> Any:
         """Score the predicted relations that have this component's labels. Any others are not its
         work: they come from another component, or were on the Doc before."""
         if self.scorer is None:
             return {}
         shared: Any = {"symmetric": self.symmetric, "entity_map": self.cfg["entity_map"]}
-        own = map(self._with_own_labels, examples)
-        return self.scorer(list(own), prefix=prefix, match_types=match_types, **shared)
+        own = list(map(self._with_own_labels, examples))
+        scores = score_facts(own, prefix="fact" + mode, symmetric=self.symmetric)
+        if self.unit(own) == "rel":
+            scores |= self.scorer(own, prefix="rel" + mode, match_types=match_types, **shared)
+        return scores
 
     def _with_own_labels(self, example: Example) -> Example:
         others = {rel.label for rel in get_rels(example.predicted)} - set(self.labels)

@@ -1,21 +1,26 @@
 """The factories of `relation_rbert` and `ner_rbert`. docs/reference.md describes the settings."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from spacy.language import Language
+from spacy.tokens import Doc
 from thinc.api import Model
 
 from ..doc import tokens as tokens
+from ..doc.fact import has_bare_facts
 from ..models import architectures as architectures
 from ..models.nodes import scores_spans
 from ..training import batchers as batchers
 from ..training import schedules as schedules
-from ..training.objectives import GoldPairs
+from ..training.bags import FactBags
+from ..training.objectives import Objective
+from ..training.survey import Survey
 from . import escaping as escaping
 from . import suggester as suggester
 from .extractor import Cfg, RelationExtractor
+from .fact_extractor import FactExtractor
 from .recogniser import Recogniser
 from .span_recogniser import SpanRecogniser
 from .storage import share_encoders
@@ -54,7 +59,7 @@ def make_relation_extractor(
     name: str,
     model: Model,
     suggester: Callable,
-    objective: GoldPairs,
+    objective: Objective,
     scorer: Callable | None,
     threshold: float,
     no_relation_weight: float,
@@ -79,7 +84,8 @@ def make_relation_extractor(
         mistake_rate=mistake_rate,
     )
     parts: Any = {"suggester": suggester, "objective": objective, "scorer": scorer}
-    return RelationExtractor(nlp.vocab, model, name, **parts, cfg=copy.deepcopy(cfg))
+    kind = FactExtractor if isinstance(objective, FactBags) else RelationExtractor
+    return kind(nlp.vocab, model, name, **parts, cfg=copy.deepcopy(cfg))
 
 
 @Language.factory(
@@ -99,3 +105,14 @@ def make_recogniser(nlp: Language, name: str, model: Model, threshold: float) ->
     if scores_spans(model):
         return SpanRecogniser(nlp.vocab, model, name, threshold)
     return EntityTagger(nlp.vocab, model, name)
+
+
+def survey_corpus(docs: Sequence[Doc], nlp: Language, settings: dict[str, Any]) -> Survey:
+    """Count what a new `relation_rbert` would learn from a corpus. If that has facts alone and the
+    settings name no objective, it is a model of facts, as it would be in the project."""
+    settings = {name: value for name, value in settings.items() if name != "factory"}
+    if "objective" not in settings and has_bare_facts(docs):
+        settings["objective"] = {"@misc": "spacy_rbert.FactBags.v1"}
+        settings["suggester"] = {"@misc": "spacy_rbert.DocumentSuggester.v1"}
+    extractor: Any = nlp.add_pipe("relation_rbert", config=settings)
+    return extractor.survey(docs)

@@ -1,6 +1,8 @@
 """Loading a user's pipeline, and finding our component in it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import spacy
 from spacy.language import Language
@@ -8,8 +10,12 @@ from spacy.language import Language
 from ..errors import RbertError, require
 from .extractor import RelationExtractor
 
-COMPARED = "rel_micro_f", "rel_e2e_micro_f"
-"""The scores by which one pipeline is compared with another."""
+
+def compared(scores: Mapping[str, Any]) -> dict[str, float]:
+    """Pick the scores by which one pipeline is compared with another."""
+    unit = "rel" if "rel_micro_f" in scores else "fact"
+    names = f"{unit}_micro_f", f"{unit}_e2e_micro_f"
+    return {name: scores[name] for name in names if scores.get(name) is not None}
 
 
 def load_pipeline(name: str | Path) -> Language:

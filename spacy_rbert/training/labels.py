@@ -97,6 +97,15 @@ class LabelScheme:
         several = [(index, links) for index, links in enumerate(self.classes) if len(links) > 1]
         return sorted(several, key=lambda item: -len(item[1]))
 
+    @cached_property
+    def mirrored(self) -> list[int]:
+        """For each class, the one that says the same of the two entities in the other order."""
+
+        def turn(link: Link) -> Link:
+            return link if link.label in self.symmetric else Link(link.label, not link.reverse)
+
+        return [self.classes.index(frozenset(map(turn, links))) for links in self.classes]
+
     def allowed(self, schema: Schema, first: str, second: str) -> NDArray[np.bool_]:
         """Flag the classes that a schema allows between two entity types, in text order."""
 

@@ -1,7 +1,7 @@
 """What a relation model is trained towards. An objective owns the targets and the loss."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from spacy.tokens import Doc
@@ -9,9 +9,9 @@ from spacy.util import registry
 from thinc.api import NumpyOps
 
 from ..doc.candidates import Candidates
-from ..doc.relation import has_rels
+from ..doc.fact import has_pair_annotation
 from ..models.inputs.pieces import Floats
-from .gold import match_gold
+from .gold import Gold, match_gold
 from .labels import LabelScheme, Link
 
 softmax = NumpyOps().softmax
@@ -32,12 +32,28 @@ def cross_entropy(logits: Floats, targets: Floats) -> Loss:
     return Loss(float(total / max(1, known.sum())), (probs - targets) * known)
 
 
+@runtime_checkable
+class Objective(Protocol):
+    def learns_from(self, reference: Doc) -> bool:
+        """Tell whether a Doc has the annotation. A Doc that nobody annotated has no negatives."""
+
+    def match(self, item: Candidates, symmetric: frozenset[str]) -> Gold:
+        """Find the gold relations that the candidates can learn, and those that they cannot."""
+
+    def loss(
+        self, batch: Sequence[Candidates], logits: Floats, scheme: LabelScheme, smoothing: float
+    ) -> Loss:
+        """Judge the logits of a batch's pairs, with a share of each target spread evenly."""
+
+
 class GoldPairs:
     """Each candidate pair has exactly the relations that its reference gives it."""
 
     def learns_from(self, reference: Doc) -> bool:
-        """Tell whether a Doc's pairs are known. A Doc that nobody annotated has no negatives."""
-        return has_rels(reference)
+        return has_pair_annotation(reference)
+
+    def match(self, item: Candidates, symmetric: frozenset[str]) -> Gold:
+        return match_gold(item, symmetric)
 
     def targets(self, item: Candidates, scheme: LabelScheme) -> Floats:
         """Give the distribution over classes that each pair should get, (pairs, classes)."""
@@ -50,7 +66,6 @@ class GoldPairs:
     def loss(
         self, batch: Sequence[Candidates], logits: Floats, scheme: LabelScheme, smoothing: float
     ) -> Loss:
-        """Judge the logits of a batch's pairs, with a share of each target spread evenly."""
         targets = np.concatenate([logits[:0], *(self.targets(item, scheme) for item in batch)])
         return cross_entropy(logits, targets + smoothing * (1 / len(scheme.classes) - targets))
 

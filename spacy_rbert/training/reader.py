@@ -10,8 +10,10 @@ from spacy.tokens import Doc, Span
 from spacy.training import Corpus, Example
 from spacy.util import registry
 
+from ..doc.concepts import Concept
 from ..doc.entities import OVERLAPPING_KEY, entity_spans
-from ..doc.relation import Relation, clear_rels, get_rels, has_rels, set_rels
+from ..doc.fact import Fact, assigned_facts, set_facts
+from ..doc.relation import Relation, clear_rels, get_rels, has_rels
 from ..doc.sentences import sentence_bounds, sentence_starts
 from ..errors import require
 
@@ -46,6 +48,8 @@ def on_own_tokens(reference: Doc) -> Example:
 
 def split_between_relations(doc: Doc) -> list[Doc]:
     """Split a Doc into its sentences, but keep together those that a relation joins."""
+    if assigned_facts(doc):  # Any of its sentences may be the one that states a fact.
+        return [doc]
     cuts = set(sentence_bounds(doc))
     for rel in get_rels(doc):
         start, end = min(rel.head.start, rel.tail.start), max(rel.head.end, rel.tail.end)
@@ -60,19 +64,26 @@ def split_between_relations(doc: Doc) -> list[Doc]:
 
 
 def _carry_over(old: Doc, new: Doc, locate: Callable[..., tuple[int, int]]) -> None:
-    """Copy the span groups and relations that `locate` puts within the new Doc's tokens."""
+    """Copy the span groups, relations and facts that `locate` puts within the new Doc's tokens."""
 
     def moved(span: Span) -> Span | None:
         start, end = locate(span)
         inside = 0 <= start < end <= len(new)
         return Span(new, start, end, span.label, kb_id=span.kb_id) if inside else None
 
+    def concept(own: Concept) -> Concept:
+        return Concept(filter(None, map(moved, own.mentions)), own.kb_id)
+
     for key, group in old.spans.items():
         new.spans[key] = [span for span in map(moved, group) if span]
     clear_rels(new)
     if has_rels(old):
-        rels = ((moved(rel.head), moved(rel.tail), rel) for rel in get_rels(old))
-        set_rels(new, [Relation(h, t, rel.label, rel.score) for h, t, rel in rels if h and t])
+        ends = ((moved(rel.head), moved(rel.tail), rel) for rel in get_rels(old))
+        rels = [Relation(h, t, rel.label, rel.score) for h, t, rel in ends if h and t]
+        facts = [
+            Fact(concept(f.head), concept(f.tail), f.label, f.score) for f in assigned_facts(old)
+        ]
+        set_facts(new, facts, rels=rels)
 
 
 def keeping_relations(augmenter: Augmenter) -> Augmenter:

@@ -1,7 +1,7 @@
-"""Precision, recall and F1 of relations. Every gold relation counts, candidate or not."""
+"""Precision, recall and F1 of relations and facts. Every gold one counts, candidate or not."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, Protocol
 
@@ -10,10 +10,15 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import registry
 
+from ..doc.concepts import Concept
 from ..doc.entities import Offsets
+from ..doc.fact import Fact, get_facts, has_pair_annotation
 from ..doc.relation import Relation, get_rels, has_rels
+from .gold import GoldConcepts
 
 RelationKey = tuple[Offsets, Offsets, str]
+Keyed = dict[tuple[Hashable, Hashable, str], Any]
+"""Relations or facts, by a key for the head, one for the tail, and the label."""
 
 
 class RelationScorer(Protocol):
@@ -36,8 +41,28 @@ def relation_key(rel: Relation, symmetric: Collection[str] = ()) -> RelationKey:
     return head, tail, rel.label
 
 
-def keyed_relations(doc: Doc, symmetric: Collection[str] = ()) -> dict[RelationKey, Relation]:
+def keyed_relations(doc: Doc, symmetric: Collection[str] = ()) -> Keyed:
     return {relation_key(rel, symmetric): rel for rel in get_rels(doc)}
+
+
+def keyed_facts(example: Example, symmetric: Collection[str] = ()) -> tuple[Keyed, Keyed]:
+    """Give an example's gold and predicted facts. Those that mean the same have one key."""
+    gold, predicted = get_facts(example.reference), get_facts(example.predicted)
+    concepts = GoldConcepts(gold)
+    found: dict[Concept, int] = {}
+    for concept in dict.fromkeys(c for fact in predicted for c in (fact.head, fact.tail)):
+        number = concepts.find(concept.kb_id, concept.mentions)
+        found[concept] = -1 - len(found) if number is None else number
+
+    def keyed(facts: Sequence[Fact], numbers: dict[Concept, int]) -> Keyed:
+        result: Keyed = {}
+        for fact in sorted(facts, key=lambda fact: -fact.score):
+            ends = [numbers[fact.head], numbers[fact.tail]]
+            head, tail = sorted(ends) if fact.label in symmetric else ends
+            result.setdefault((head, tail, fact.label), fact)
+        return result
+
+    return keyed(gold, concepts.numbers), keyed(predicted, found)
 
 
 def types_agree(predicted: Relation, gold: Relation, entity_map: Mapping[str, str]) -> bool:
@@ -67,13 +92,43 @@ def score_relations(
     RETURNS: Micro, macro and per-label scores, or None for each if no reference is annotated.
         Macro scores average over the labels in the gold data, as SemEval's scorer does.
     """
+    annotated = [
+        (
+            keyed_relations(example.reference, symmetric),
+            keyed_relations(example.predicted, symmetric),
+        )
+        for example in examples
+        if has_pair_annotation(example.reference)
+    ]
+
+    def agree(predicted: Relation, gold: Relation) -> bool:
+        return not match_types or types_agree(predicted, gold, entity_map or {})
+
+    return _scores(annotated, prefix, agree)
+
+
+def score_facts(
+    examples: Iterable[Example], *, prefix: str = "fact", symmetric: Collection[str] = ()
+) -> dict[str, Any]:
+    """Do as `score_relations` for `doc._.facts`. A predicted concept means the gold one that has
+    its `kb_id` or, if either has none, the most of its mentions."""
+    annotated = [keyed_facts(eg, symmetric) for eg in examples if has_rels(eg.reference)]
+    return _scores(annotated, prefix, lambda predicted, gold: True)
+
+
+def count_gold(scores: Mapping[str, Any]) -> int:
+    """Count the gold relations behind a pipeline's scores or, if it has none, the gold facts."""
+    labels = scores.get("rel_per_type") or scores.get("fact_per_type") or {}
+    return sum(label["support"] for label in labels.values())
+
+
+def _scores(
+    annotated: Sequence[tuple[Keyed, Keyed]], prefix: str, agree: Callable[[Any, Any], bool]
+) -> dict[str, Any]:
     per_label: defaultdict[str, PRFScore] = defaultdict(PRFScore)
-    annotated = [example for example in examples if has_rels(example.reference)]
-    for example in annotated:
-        gold = keyed_relations(example.reference, symmetric)
-        predicted = keyed_relations(example.predicted, symmetric)
+    for gold, predicted in annotated:
         for key, rel in predicted.items():
-            if key in gold and (not match_types or types_agree(rel, gold[key], entity_map or {})):
+            if key in gold and agree(rel, gold[key]):
                 per_label[rel.label].tp += 1
                 del gold[key]
             else:

@@ -1,7 +1,7 @@
 """What a gold corpus holds, and how much of it training can use."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from ..doc.candidates import Candidates, Suggester, distance, why_no_candidate
 from ..doc.relation import has_rels
 from ..doc.schema import Schema, Signature
 from ..errors import require
-from .gold import match_gold
 from .labels import LabelScheme, Link
+from .objectives import Objective
 
 MIN_FOR_SIGNATURES = 100
 _REMEDY = "`spacy-rbert inspect` lists the others, with the settings that would reach them."
@@ -30,6 +30,8 @@ class Missed(NamedTuple):
 
 @dataclass
 class Survey:
+    of_facts: bool = False
+    """Whether it counts facts and pairs of concepts, and not relations and pairs of mentions."""
     documents: int = 0
     unannotated: int = 0
     entity_types: Counter[str] = field(default_factory=Counter)
@@ -38,15 +40,27 @@ class Survey:
     distances: list[tuple[int, int]] = field(default_factory=list)
     """The sentence boundaries and tokens between each relation's arguments."""
     link_sets: Counter[frozenset[Link]] = field(default_factory=Counter)
-    """How many candidate pairs have each set of relations. The empty set counts negatives."""
+    """How many candidate pairs or bags have each set of relations. Negatives have none."""
     missed: list[Missed] = field(default_factory=list)
 
-    def add(self, item: Candidates, suggester: Suggester, symmetric: Collection[str]) -> None:
+    def add(
+        self,
+        item: Candidates,
+        suggester: Suggester,
+        objective: Objective,
+        symmetric: frozenset[str],
+    ) -> None:
         self.documents += 1
         if not has_rels(item.doc):
             self.unannotated += 1
             return
-        gold = match_gold(item, symmetric)
+        require(
+            objective.learns_from(item.doc),
+            f"The text {item.doc.text[:50]!r} has facts that do not say which mentions state them. "
+            'To learn from those, set the component\'s objective to "spacy_rbert.FactBags.v1". '
+            "The project's `small` and `base` do so by themselves.",
+        )
+        gold = objective.match(item, symmetric)
         self.entity_types.update(span.label_ for span in item.named)
         self.link_sets.update(map(frozenset, gold.links))
         for rel in gold.reached + gold.missed:
@@ -60,18 +74,22 @@ class Survey:
                 Missed(self.documents, rel.head.text, rel.label, rel.tail.text, reason)
             )
 
+    @property
+    def noun(self) -> str:
+        return "facts" if self.of_facts else "relations"
+
     def coverage(self, schema: Schema | None = None) -> list[str]:
         """Say how much of the annotation training can use, and a schema lets the model predict."""
         total = self.labels.total()
         reached = total - len(self.missed)
-        lines = [f"{reached} of {total} gold relations are between candidate pairs."]
+        lines = [f"{reached} of {total} gold {self.noun} are between candidate pairs."]
         if self.missed:
             lines.append(_REMEDY)
         pairs = self.type_pairs
         if barred := [key for key in pairs if schema and not schema.allows(*key, key[1:])]:
             lines.append(
-                f"The schema rules out {sum(map(pairs.__getitem__, barred))} gold relations, such "
-                "as {} from {} to {}. Add their types to it.".format(*barred[0])
+                f"The schema rules out {sum(map(pairs.__getitem__, barred))} gold {self.noun}, "
+                "such as {} from {} to {}. Add their types to it.".format(*barred[0])
             )
         if self.unannotated:
             lines.append(

@@ -11,6 +11,7 @@ from spacy.util import load_config, registry
 from thinc.api import Config
 
 from ..doc.entities import has_all_entities
+from ..doc.fact import has_bare_facts
 from ..doc.sentences import count_sentences
 from ..errors import require
 from ..training.reader import split_between_relations
@@ -43,6 +44,9 @@ CHINESE: dict[str, dict[str, Any]] = {
 GIVEN_ENTITIES = "given_entities"
 """The section with the model for a pipeline that has no recogniser to share an encoder with."""
 
+FACTS = "facts"
+"""The section with what changes for a corpus that labels concepts, and not their mentions."""
+
 MIN_EPOCHS = 3
 MIN_STEPS = 100
 EVALUATIONS = 5
@@ -58,11 +62,20 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     return load_config(path, overrides or {})
 
 
+def choose_model(config: Config, train: Sequence[Doc]) -> None:
+    """Switch a config to its model of facts if the corpus needs that, in place."""
+    changes = config.pop(FACTS, None)
+    if changes and has_bare_facts(train):
+        config.pop(GIVEN_ENTITIES, None)
+        config.update(config.merge(changes))
+
+
 def fit_config(config: Config, train: Sequence[Doc], extra: Sequence[Doc] = ()) -> None:
     """Fit the pipeline and the length of training to a corpus, in place.
 
     extra: More Docs to train on, which have no say in what the pipeline holds.
     """
+    choose_model(config, train)
     _fit_pipeline(config, train)
     _fit_length(config, [*train, *extra])
 
@@ -77,7 +90,7 @@ def _fit_pipeline(config: Config, train: Sequence[Doc]) -> None:
     if alone:
         config["components"]["relation_rbert"]["model"] = alone
     weights = config["training"]["score_weights"]
-    for name in [name for name in weights if name.startswith(("ents_", "rel_e2e_"))]:
+    for name in [name for name in weights if name.startswith(("ents_", "rel_e2e_", "fact_e2e_"))]:
         del weights[name]
 
 

@@ -27,7 +27,7 @@ from ..models.nodes import shim_of
 from ..models.runtime.devices import use_gpu
 from ..models.runtime.precision import mixed_precision
 from ..pipeline.extractor import RelationExtractor
-from ..pipeline.loading import COMPARED, corpus_path
+from ..pipeline.loading import compared, corpus_path
 from ..training.objectives import GoldPairs
 from .configs import TEMPLATE, fit_config, read_config
 from .fit import BEST
@@ -77,6 +77,10 @@ def distill(
     use_gpu(gpu_id)
     annotator, output = Annotator(Setup(str(teacher)), relations=False), Path(output)
     nlp, extractor = annotator.nlp, annotator.extractor
+    require(
+        extractor.unit([]) == "rel",
+        f"{teacher} is a model of facts, which cannot teach. Train `small` on its corpus.",
+    )
     require_free(output, overwrite, "meta.json", source=nlp.path)
     extractor.cfg["no_relation_weight"] = 1.0  # The student applies its own.
     student = _student_config(config, nlp, extractor.name)
@@ -104,8 +108,7 @@ def distill(
     del annotator, nlp, extractor, unlabelled, rewritten  # Training has no use for their memory.
     with staged(output) as draft:
         _train(student, docs, labels, draft, gpu_id)
-    scores = load_meta(output / "meta.json")["performance"]
-    result.scores = {name: scores[name] for name in COMPARED if scores.get(name) is not None}
+    result.scores = compared(load_meta(output / "meta.json")["performance"])
     return result
 
 
@@ -183,7 +186,7 @@ def _label(teacher: RelationExtractor, docs: list[Doc]) -> None:
     wanted = shim_of(teacher.model).settings.mixed_precision
     with mixed_precision(get_torch_default_device(), wanted):
         predictions = teacher.predict_pairs(batch)
-    for item, (spans, pairs, probs) in zip(batch, predictions, strict=True):
+    for item, (spans, pairs, probs, _) in zip(batch, predictions, strict=True):
         probs = probs * (probs >= probs.max(axis=1, keepdims=True).clip(max=FAINT))
         probs /= probs.sum(axis=1, keepdims=True)
         if has_rels(item.doc):

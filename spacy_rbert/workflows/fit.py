@@ -17,6 +17,7 @@ from thinc.api import Config
 
 from ..errors import RbertError
 from ..models.runtime.devices import use_gpu
+from ..training.scoring import count_gold
 
 BEST, LAST = "model-best", "model-last"
 RESULTS = BEST, "model-int8", "metrics.json", "metrics-int8.json", "report.html"
@@ -95,7 +96,7 @@ def compare_checkpoints(
         / (sum(used.values()) or 1)
         for scores in (best, last)
     )
-    gold = sum(label["support"] for label in (last.get("rel_per_type") or {}).values())
+    gold = count_gold(last)
     share = (gold * min(1, max(0, (high + low) / 2)) + 2) / (gold + 4)
     return Choice(high, low, 1.96 * math.sqrt(share * (1 - share) / (gold + 4)))
 

@@ -13,6 +13,7 @@ import numpy as np
 from spacy.tokens import Doc
 
 from ..doc.entities import entity_spans, set_entities
+from ..doc.fact import get_facts
 from ..doc.relation import get_rels
 from ..doc.schema import write_schema
 from ..errors import require
@@ -24,9 +25,10 @@ from ..io.formats.docbin import argument_group
 from ..io.formats.near_duplicates import Overlap
 from ..io.formats.splits import SPLITS, hold_out, overlaps, read_splits
 from ..pipeline.escaping import as_setting
+from ..pipeline.factories import survey_corpus
 from ..training.survey import Survey
 from .configs import TEMPLATE, language_settings
-from .symmetry import symmetric_labels
+from .symmetry import symmetric_fact_labels, symmetric_labels
 
 CORPUS = "data"
 REACHED = 99
@@ -75,11 +77,8 @@ def init(
                 sets["train"], sets[split] = hold_out(sets["train"], seed)
         project.splits = {split: sets[split] for split in SPLITS}
         train = sets["train"]
-        require(any(map(get_rels, train)), f"{data} has no relations to train on. Annotate some.")
-        extractor: Any = blank("xx").add_pipe("relation_rbert")
-        survey = extractor.survey(train)
-        labels = {"symmetric": symmetric_labels(train), "schema": _schema(survey)}
-        project.settings = {"lang": lang, **_reach(train, survey), **labels}
+        require(any(map(get_facts, train)), f"{data} has no relations to train on. Annotate some.")
+        project.settings = {"lang": lang, **_settings(train)}
     with (
         staged(folder / "project.yml") as project_file,
         staged(folder / "configs") as configs,
@@ -119,6 +118,13 @@ def _written(value: Any) -> str:
     """Write a value as JSON. A schema gets a line for each label, to be edited."""
     text = json.dumps(value, ensure_ascii=False)
     return re.sub(r'(?<=\]\}), (?=["{])', ",\n    ", text)
+
+
+def _settings(train: Sequence[Doc]) -> dict[str, Any]:
+    survey = survey_corpus(train, blank("xx"), {})
+    if survey.of_facts:
+        return {"symmetric": symmetric_fact_labels(survey.type_pairs), "schema": _schema(survey)}
+    return _reach(train, survey) | {"symmetric": symmetric_labels(train), "schema": _schema(survey)}
 
 
 def _schema(survey: Survey) -> Any:

@@ -15,7 +15,8 @@ from ..models.network import Network
 from ..models.nodes import encoder_shims, network_shims
 from ..models.runtime.int8_export import Sample, export_int8
 from ..models.shim import NetworkShim, Sampler
-from ..pipeline.loading import COMPARED, corpus_path, find_extractor, load_pipeline
+from ..pipeline.loading import compared, corpus_path, find_extractor, load_pipeline
+from ..training.scoring import count_gold
 
 CALIBRATION_WINDOWS = 64
 
@@ -54,7 +55,7 @@ def optimize(
     find_extractor(nlp)
     try:
         before, after = _quantise(nlp, corpus_path(nlp, "dev", dev))
-        names = [name for name in COMPARED if name in before]
+        names = list(compared(before))
         _check_scores(before, after, names, max_loss)
     except Refused as refusal:
         if remove_stale and output.exists():
@@ -102,8 +103,7 @@ def _export(shim: NetworkShim, network: Network, samples: list[Sample]) -> None:
 def _check_scores(
     before: dict[str, Any], after: dict[str, Any], names: list[str], max_loss: float
 ) -> None:
-    gold = sum(scores["support"] for scores in before["rel_per_type"].values())
-    margin = max(max_loss, 200 / max(gold, 1)) if max_loss > 0 else max_loss
+    margin = max(max_loss, 200 / max(count_gold(before), 1)) if max_loss > 0 else max_loss
     for name in names:
         if 100 * (before[name] - after[name]) > margin:
             raise Refused(

@@ -18,7 +18,7 @@ from ..io.formats.corpus import write_corpus
 from ..io.formats.near_duplicates import Overlap
 from ..io.formats.splits import SPLITS, hold_out, overlaps, read_splits
 from ..pipeline.escaping import as_setting
-from .configs import fit_config, read_config
+from .configs import choose_model, fit_config, read_config
 
 
 @dataclass
@@ -48,12 +48,11 @@ def prepare(
     """
     config = read_config(config_path)
     description: Any = srsly.read_yaml(project)
-    facts = description["vars"].get("corpora", {}).get(source.name, {})
-    config.update(config.merge(facts.get("configs", {}).get(config_path.stem, {})))
+    entry = description["vars"].get("corpora", {}).get(source.name, {})
     checksums = {
         Path(a["dest"]).parts[-2:]: a.get("checksum") for a in description.get("assets", [])
     }
-    named = {split: source / facts[split] for split in SPLITS if split in facts}
+    named = {split: source / entry[split] for split in SPLITS if split in entry}
     for path in *named.values(), source:
         require(
             path.exists(),
@@ -62,7 +61,8 @@ def prepare(
         )
     for path in files_in(source):
         _verify(path, checksums.get((source.name, path.name)))
-    nlp = blank(config["nlp"]["lang"])
+    changes = entry.get("configs", {}).get(config_path.stem, {})
+    nlp = blank(config.merge(changes)["nlp"]["lang"])
     docs, accounts = read_splits(source, nlp, finished=finished, named=named)
     shared = overlaps(docs)
     for split in SPLITS:
@@ -72,11 +72,13 @@ def prepare(
         docs["train"] = docs["train"] + docs["dev"]
     for split in SPLITS:
         write_corpus(docs[split], corpus_dir / f"{split}.spacy")
+    choose_model(config, docs["train"])
+    config.update(config.merge(changes))
     config["paths"].update({s: (corpus_dir / f"{s}.spacy").as_posix() for s in ("train", "dev")})
     settings = config["components"]["relation_rbert"]
     for name in "schema", "symmetric":
-        if name in facts:
-            settings[name] = as_setting(facts[name])
+        if name in entry:
+            settings[name] = as_setting(entry[name])
         elif "$$" in (written := json.dumps(settings.get(name))):
             settings[name] = as_setting(json.loads(written.replace("$$", "$")))
     fit_config(config, docs["train"])

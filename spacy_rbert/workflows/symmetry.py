@@ -8,6 +8,7 @@ from statistics import mean
 from spacy.tokens import Doc
 
 from ..doc.relation import Relation, get_rels
+from ..doc.schema import Signature
 from ..io.formats.offsets import folded
 
 MIN_PAIRS = 5
@@ -28,6 +29,17 @@ def symmetric_labels(docs: Sequence[Doc]) -> list[str]:
                 one_way[label].append(rel)
     always = {label for label, count in both_ways.items() if count >= 2 * MIN_PAIRS} - set(one_way)
     return sorted(always | {label for label, rels in one_way.items() if _at_random(rels)})
+
+
+def symmetric_fact_labels(signatures: Counter[Signature]) -> list[str]:
+    """List all the labels of a corpus that names a fact's two concepts in any order, or else none.
+
+    The sign is that facts between two types often come the other way round too.
+    """
+    mixed = {key: count for key, count in signatures.items() if key[1] != key[2]}
+    turned = sum(min(n, signatures[label, tail, head]) for (label, head, tail), n in mixed.items())
+    is_unordered = turned >= max(2 * MIN_PAIRS, NEAR_HALF * sum(mixed.values()))
+    return sorted({label for label, _, _ in signatures}) if is_unordered else []
 
 
 def _at_random(rels: Sequence[Relation]) -> bool:

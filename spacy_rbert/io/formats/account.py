@@ -45,7 +45,7 @@ class Account:
     def leave_out(self, record: Record, reason: str, detail: str = "") -> None:
         self.add_remarks([Remark("left out", "record", reason, record.place, detail)])
         self.entities.left_out += len(record.mentions)
-        self.relations.left_out += len(record.edges)
+        self.relations.left_out += record.n_links
 
     def note_change(self, record: Record, reason: str) -> None:
         self.add_remarks([Remark("changed", "record", reason, record.place, "")])
@@ -54,4 +54,4 @@ class Account:
         """Count a record whose annotation another holds already."""
         self.records.merged += 1
         self.entities.merged += len(record.mentions)
-        self.relations.merged += len(record.edges)
+        self.relations.merged += record.n_links

@@ -90,10 +90,11 @@ def read_files(
         account.entities_only += not record.relations_annotated
         entities = len(set(record.mentions))
         relations = len({(head[:2], tail[:2], label) for head, tail, label in record.edges})
+        relations += len(set(record.facts))
         account.entities.kept += entities
         account.entities.merged += len(record.mentions) - entities
         account.relations.kept += relations
-        account.relations.merged += len(record.edges) - relations
+        account.relations.merged += record.n_links - relations
     _require_relations(name, account)
     return docs, account
 
@@ -149,7 +150,7 @@ def _settle(record: Record, negative: Collection[str] | None, account: Account) 
     settle_offsets(record)
     account.add_remarks(record.remarks)
     lost = {remark.kind for remark in record.remarks if remark.action == "left out"}
-    if record.edges:  # Even a label that means "no relation" shows that someone looked.
+    if record.n_links:  # Even a label that means "no relation" shows that someone looked.
         record.decided = True
     elif record.doc is None and ("relation" in lost or ("entity" in lost and not record.mentions)):
         if not (record.mentions and record.all_entities):
@@ -166,11 +167,14 @@ def _drop_negatives(record: Record, negative: Collection[str] | None, account: A
     usual = _NEGATIVE if record.all_entities else _NEGATIVE_FOR_PAIRS
     if record.literal_labels:
         usual = set()
-    edges, record.edges = record.edges, []
-    for edge in edges:
-        plain = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", edge.label).lower())
-        if plain in usual if negative is None else edge.label in negative:
-            account.negative_labels[edge.label] += 1
-            account.relations.negative += 1
-        else:
-            record.edges.append(edge)
+
+    def is_negative(label: str) -> bool:
+        plain = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", label).lower())
+        return plain in usual if negative is None else label in negative
+
+    labels = [edge.label for edge in record.edges] + [fact.label for fact in record.facts]
+    dropped = list(filter(is_negative, labels))
+    account.negative_labels.update(dropped)
+    account.relations.negative += len(dropped)
+    record.edges = [edge for edge in record.edges if edge.label not in dropped]
+    record.facts = [fact for fact in record.facts if fact.label not in dropped]

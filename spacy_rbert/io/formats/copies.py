@@ -1,13 +1,13 @@
 """Several records of one text: merging those that agree, and keeping one of those that do not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from .account import Account
 from .detect import REPEATING
 from .offsets import folded
-from .record import Record
+from .record import Group, Record
 
 Place = tuple[int, int]
 
@@ -19,7 +19,8 @@ class _Claims(NamedTuple):
     """What a record says of its text, by offsets that ignore white space."""
 
     entities: frozenset[tuple[Place, str]]
-    relations: frozenset[tuple[Place, Place, str]]
+    relations: frozenset[tuple[Hashable, Hashable, str]]
+    """A relation joins two places, and a fact two sets of them."""
 
 
 def settle_copies(records: Iterable[tuple[str, Record]], account: Account) -> list[Record]:
@@ -82,9 +83,14 @@ def _claims(record: Record) -> _Claims:
         count += len(folded(record.text[before:offset]))
         inked[offset] = count
     place = {m: (inked[m.start], inked[m.end]) for m in record.mentions}
+
+    def places(group: Group) -> Hashable:
+        return frozenset(place[mention] for mention in group.mentions), group.kb_id
+
     return _Claims(
         frozenset((place[mention], mention.label) for mention in record.mentions),
-        frozenset((place[head], place[tail], label) for head, tail, label in record.edges),
+        frozenset((place[head], place[tail], label) for head, tail, label in record.edges)
+        | frozenset((places(head), places(tail), label) for head, tail, label in record.facts),
     )
 
 
@@ -103,5 +109,8 @@ def _add_relations(best: Record, copy: Record, account: Account) -> None:
     at = {mention[:2]: mention for mention in best.mentions}
     for head, tail, label in copy.edges:
         best.link(at[head[:2]], at[tail[:2]], label)
-    copy.edges = []
+    for fact in copy.facts:
+        one, other = (Group(tuple(at[m[:2]] for m in x.mentions), x.kb_id) for x in fact[:2])
+        best.link_concepts(one, other, fact.label)
+    copy.edges, copy.facts = [], []
     account.merge(copy)

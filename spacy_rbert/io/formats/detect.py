@@ -12,15 +12,18 @@ from ...errors import require
 from ...files import files_in
 from ..archives import unpack
 from ..input_file import InputFile, on_disk
+from .bioc import read_bioc
 from .brat import read_brat
 from .docbin import read_docbins
 from .doccano import Doccano
+from .docred import Docred
 from .dygie import Dygie
 from .json_records import JsonFormat, json_values
 from .labelstudio import MINIMAL, LabelStudio, is_minimal
 from .native import Native
 from .opennre import OpenNre
 from .prodigy import Prodigy
+from .pubtator import TEXT_LINE, read_pubtator
 from .record import Record, Remark
 from .semeval import SENTENCE, read_semeval
 from .spert import Spert
@@ -32,6 +35,7 @@ _JSON_FORMATS: list[type[JsonFormat]] = [
     Native,
     Spert,
     Dygie,
+    Docred,
     Prodigy,
     LabelStudio,
     Doccano,
@@ -40,6 +44,8 @@ _JSON_FORMATS: list[type[JsonFormat]] = [
 ]
 _JSON = {format.name: format for format in _JSON_FORMATS}
 _TEXT: dict[str, Callable[[InputFile], Iterable[Record]]] = {
+    "bioc": read_bioc,
+    "pubtator": read_pubtator,
     "semeval": read_semeval,
     "table": read_table,
 }
@@ -49,6 +55,7 @@ REPEATING = {"table", *(name for name, format in _JSON.items() if format.repeats
 
 # Label Studio gives the files in cloud storage no suffix.
 _SUFFIXES = {"", ".ann", ".csv", ".json", ".jsonl", ".ndjson", ".spacy", ".tsv", ".txt"}
+_SUFFIXES |= {".bioc", ".pubtator", ".xml"}
 _ANY_TAG = re.compile(r"[<\[]/?(e\d+|subj|obj|head|tail|ent)[\w:-]*[>\]]", re.IGNORECASE)
 
 
@@ -129,7 +136,11 @@ def _recognise(file: InputFile, in_folder: bool) -> tuple[list[str], str]:
     is_json = not in_folder and file.suffix in (".json", ".jsonl", ".ndjson") and "{" in top
     if is_json or re.match(r'(\[\s*)?\{\s*"', top):
         return _recognise_json(file)
+    if top.startswith("<") and re.search(r"<collection\b.*?<document\b", top, re.DOTALL):
+        return ["bioc"], ""
     lines = list(islice(filter(str.strip, top.splitlines()), 30))
+    if (first := TEXT_LINE.fullmatch(lines[0])) and first[2].lower() == "t":
+        return ["pubtator"], ""
     tagged = [line for line in lines if TAG.search(line)]
     if not tagged:
         is_table = file.suffix in (".csv", ".tsv") or any(map(_ANY_TAG.search, lines))

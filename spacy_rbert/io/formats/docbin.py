@@ -6,11 +6,13 @@ from typing import Any
 from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
 
+from ...doc.concepts import Concept
 from ...doc.entities import entity_spans, has_entity_annotation
+from ...doc.fact import assigned_facts
 from ...doc.relation import get_rels, has_rels
 from ..input_file import InputFile
 from .corpus import unpack_corpus
-from .record import UNTYPED, Mention, Record
+from .record import UNTYPED, Group, Mention, Record
 
 # The tutorial's doc._.rel maps the first tokens of two entities to a score for each label.
 _TUTORIAL_KEY: Any = "._.", "rel", None, None
@@ -70,6 +72,13 @@ def _add_own(record: Record, doc: Doc) -> None:
     for rel in get_rels(doc):
         head, tail = (at.setdefault(m[:2], m) for m in map(_mention, (rel.head, rel.tail)))
         record.link(head, tail, rel.label)
+
+    def group(concept: Concept) -> Group:
+        mentions = (at.setdefault(m[:2], m) for m in map(_mention, concept.mentions))
+        return Group(tuple(mentions), concept.kb_id)
+
+    for fact in assigned_facts(doc):
+        record.link_concepts(group(fact.head), group(fact.tail), fact.label)
     record.mentions = list(at.values())
 
 

@@ -7,13 +7,15 @@ from itertools import pairwise
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
+from ...doc.concepts import Concept
 from ...doc.entities import set_entities, span_at
-from ...doc.relation import Relation, set_rels
+from ...doc.fact import Fact, set_facts
+from ...doc.relation import Relation
 from .record import Record
 
 
 def record_to_doc(nlp: Language, record: Record) -> Doc:
-    """Make a Doc with the entities and relations of a record whose offsets are settled."""
+    """Make a Doc with the entities, relations and facts of a record whose offsets are settled."""
     doc = _tokenise(nlp, record) if record.doc is None else record.doc
     spans = {
         mention: span_at(doc, mention.start, mention.end, mention.label, mention.kb_id)
@@ -23,7 +25,10 @@ def record_to_doc(nlp: Language, record: Record) -> Doc:
         set_entities(doc, spans.values(), complete=record.all_entities)
     if record.relations_annotated:
         rels = [Relation(spans[head], spans[tail], label) for head, tail, label in record.edges]
-        set_rels(doc, rels)
+        groups = {group for fact in record.facts for group in (fact.head, fact.tail)}
+        concepts = {x: Concept([spans[m] for m in x.mentions], x.kb_id) for x in groups}
+        facts = [Fact(concepts[head], concepts[tail], label) for head, tail, label in record.facts]
+        set_facts(doc, facts, rels=rels)
     return doc
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 
 from ...errors import require
-from .record import UNTYPED, Edge, Mention, Record
+from .record import UNTYPED, Edge, Group, Mention, Record
 
 Reading = Callable[[Mention], Mention]
 
@@ -61,6 +61,13 @@ def settle_offsets(record: Record) -> None:
             record.edges.append(Edge(settled[head], settled[tail], label))
         else:
             record.leave_out("relation", "an argument was left out", label)
+
+    def moved_group(group: Group) -> Group:
+        return Group(tuple(settled[m] for m in group.mentions if m in settled), group.kb_id)
+
+    facts, record.facts = record.facts, []
+    for fact in facts:
+        record.link_concepts(moved_group(fact.head), moved_group(fact.tail), fact.label)
 
 
 def _is_named(record: Record, mention: Mention) -> bool:

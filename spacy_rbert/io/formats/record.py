@@ -1,13 +1,15 @@
 """The plain record that every reader yields."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from spacy.tokens import Doc
 
+from ...doc.concepts import ID_SEPARATOR
 from ...errors import RbertError, require
 
 UNTYPED = "ENTITY"
@@ -32,6 +34,21 @@ class Edge(NamedTuple):
     label: str
 
 
+class Group(NamedTuple):
+    """The mentions of one concept."""
+
+    mentions: tuple[Mention, ...]
+    kb_id: str = ""
+
+
+class Statement(NamedTuple):
+    """A fact: a relation between concepts, with no word on which mentions state it."""
+
+    head: Group
+    tail: Group
+    label: str
+
+
 class Remark(NamedTuple):
     """An annotation that was left out or changed."""
 
@@ -49,6 +66,7 @@ class Record:
     text: str
     mentions: list[Mention] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
+    facts: list[Statement] = field(default_factory=list)
     all_entities: bool = True
     """False where only one pair is marked, so other entities may be unlabelled."""
     tokens: list[tuple[int, int]] | None = None
@@ -76,6 +94,11 @@ class Record:
     """Why the whole record is left out."""
     remarks: list[Remark] = field(default_factory=list)
 
+    @property
+    def n_links(self) -> int:
+        """Count the relations and the facts."""
+        return len(self.edges) + len(self.facts)
+
     def leave_out(
         self, kind: Literal["entity", "relation", "other"], reason: str, detail: str = ""
     ) -> None:
@@ -90,10 +113,34 @@ class Record:
         """Add a relation, or say why it cannot be one."""
         if head is None or tail is None:
             self.leave_out("relation", "an argument is not an entity of the record", label or "")
-        elif not label or not label.strip():
+        elif name := self._label(label):
+            self.edges.append(Edge(head, tail, name))
+
+    def link_concepts(self, head: Group, tail: Group, label: str) -> None:
+        """Add a fact, or say why it cannot be one."""
+        if lost := [group.kb_id for group in (head, tail) if not group.mentions]:
+            self.leave_out("relation", "a concept has no mention in the record", " ".join(lost))
+        elif name := self._label(label):
+            self.facts.append(Statement(head, tail, name))
+
+    def link_ids(self, facts: Iterable[tuple[str, str, str]]) -> None:
+        """Add facts, each as its head's id, its tail's and its label."""
+        groups = self.groups_by_id()
+        for head, tail, label in facts:
+            one, other = (groups.get(kb_id, Group((), kb_id)) for kb_id in (head, tail))
+            self.link_concepts(one, other, label)
+
+    def groups_by_id(self) -> dict[str, Group]:
+        mentions = defaultdict(list)
+        for mention in self.mentions:
+            for kb_id in filter(None, mention.kb_id.split(ID_SEPARATOR)):
+                mentions[kb_id].append(mention)
+        return {kb_id: Group(tuple(own), kb_id) for kb_id, own in mentions.items()}
+
+    def _label(self, label: str | None) -> str:
+        if not (name := (label or "").strip()):
             self.leave_out("relation", "no label")
-        else:
-            self.edges.append(Edge(head, tail, label.strip()))
+        return name
 
     def token_mention(self, start: int, end: int, label: str | None) -> Mention:
         """Make a mention of the tokens from `start` up to `end`."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ...doc.fact import get_facts
 from ...doc.relation import get_rels, has_rels
 from ...errors import require
 from .account import Account
@@ -115,7 +116,7 @@ def hold_out(docs: Sequence[Doc], seed: int = 0) -> tuple[list[Doc], list[Doc]]:
     recogniser, so it is held out only with a near-duplicate.
     """
     keys = group_keys(docs)
-    related = {key for key, doc in zip(keys, docs, strict=True) if get_rels(doc)}
+    related = {key for key, doc in zip(keys, docs, strict=True) if get_rels(doc) or get_facts(doc)}
     require(
         len(related) > 1,
         "Too few different texts have relations to hold some out. Annotate more texts.",

@@ -54,7 +54,7 @@ def settle_unfinished(
 
 def _is_open(record: Record) -> bool:
     """Tell whether a record has no relation, and nothing has decided yet what that means."""
-    return not (record.edges or record.decided)
+    return not (record.n_links or record.decided)
 
 
 def _blank(records: Sequence[Record], finished: bool | None) -> list[Record]:

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 from spacy.vocab import Vocab
 
 from ...doc.entities import entity_spans, has_entity_annotation
-from ...doc.relation import span_to_dict
+from ...doc.stored import span_to_dict
 from ...errors import RbertError, require
 from ...files import files_in
 from ..archives import unpack

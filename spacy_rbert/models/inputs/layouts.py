@@ -4,7 +4,7 @@ candidate spans, or its plain text."""
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,10 @@ class Layout:
         """Count the rows of output for one item."""
         raise NotImplementedError
 
+    def sentences(self, item: Any, text: Passages) -> Sequence[int]:
+        """List the sentences whose states an item's windows read."""
+        return range(len(text.bounds) - 1)
+
     def passages(self, item: Any, pieces: WordPieces) -> Any:
         """Prepare an item's text for a network that reads word pieces."""
         return TextPassages(item.doc, pieces)
@@ -53,7 +57,7 @@ class Layout:
 
 
 class _Passage(NamedTuple):
-    """A run of sentences, with the entities in it and the pairs that start in its first."""
+    """A run of sentences, with the entities in it and the pairs that it is read for."""
 
     ids: Ints
     ranges: Ints
@@ -64,28 +68,42 @@ class _Passage(NamedTuple):
     rows: Ints
 
 
-def pairs_by_sentences(item: Candidates, text: Passages) -> dict[tuple[int, int], list[int]]:
-    """Group the rows of a Doc's pairs by the first and the last sentence that they need."""
+def _pairs_by_sentences(
+    item: Candidates, text: Passages, join: bool
+) -> dict[tuple[int, int], list[int]]:
+    """Group the rows of a Doc's pairs by the first and the last sentence that they need.
+
+    join: Whether runs of sentences that overlap become one.
+    """
     firsts = [text.sentence_of(span.start) for span in item.spans]
     lasts = [text.sentence_of(span.end - 1) for span in item.spans]
     groups = defaultdict(list)
     for row, (i, j) in enumerate(item.pairs):
         groups[firsts[i], max(lasts[i], lasts[j])].append(row)
-    return groups
+    if not join:
+        return groups
+    runs: list[tuple[int, int, list[int]]] = []
+    for (first, last), rows in sorted(groups.items()):
+        if runs and first <= runs[-1][1]:
+            first, earlier_last, earlier_rows = runs.pop()
+            earlier_rows += rows
+            last, rows = max(last, earlier_last), earlier_rows
+        runs.append((first, last, rows))
+    return {(first, last): rows for first, last, rows in runs}
 
 
-def _passages(item: Candidates, text: Passages) -> Iterator[_Passage]:
+def _passages(item: Candidates, text: Passages, join: bool = False) -> Iterator[_Passage]:
     starts = [span.start for span in item.spans]
     chars = np.array([(span.start_char, span.end_char) for span in item.spans])
     pairs = np.array(item.pairs)
-    for (first, last), row_list in pairs_by_sentences(item, text).items():
+    for (first, last), row_list in _pairs_by_sentences(item, text, join).items():
         low, high = (bisect_left(starts, text.bounds[sentence]) for sentence in (first, last + 1))
         pieces, rows = text.split(first, last), np.array(row_list)
         ranges = pieces.ranges(chars[low:high])
         yield _Passage(pieces.ids, ranges, item.types[low:high], pairs[rows] - low, rows)
 
 
-def _pair_ranges(pairs: Ints) -> Ints:
+def pair_ranges(pairs: Ints) -> Ints:
     """Turn entities' ranges (pairs, 2, 2) into (pairs, 4, 2), in the order of `PAIR_RANGES`."""
     ranges = np.empty((len(pairs), len(PAIR_RANGES), 2), np.int64)
     ranges[:, _GAP, 0] = pairs[:, 0, 1]
@@ -101,6 +119,10 @@ class PairLayout(Layout):
 
     def n_rows(self, item: Candidates) -> int:
         return len(item.pairs)
+
+    def sentences(self, item: Candidates, text: Passages) -> Sequence[int]:
+        runs = _pairs_by_sentences(item, text, join=True)
+        return [sentence for first, last in runs for sentence in range(first, last + 1)]
 
 
 @dataclass(frozen=True)
@@ -132,7 +154,7 @@ class PerPair(PairLayout):
                     if self.typed_markers and passage.types[entity]:
                         features[[start, end - 1], passage.types[entity]] = 1
                 rows = passage.rows[index : index + 1]
-                yield Window(np.array(ids), features, _pair_ranges(np.array([ranges])), rows)
+                yield Window(np.array(ids), features, pair_ranges(np.array([ranges])), rows)
 
 
 def _insert_markers(ids: list[int], ranges: list[list[int]], markers: list[int]) -> list[list[int]]:
@@ -149,6 +171,23 @@ def _insert_markers(ids: list[int], ranges: list[list[int]], markers: list[int])
     return marked
 
 
+def n_entity_marks(n_types: int) -> int:
+    return 3 + n_types
+
+
+def entity_marks(length: int, n_features: int, ranges: Ints, types: Sequence[int]) -> Floats:
+    """Mark the pieces that are inside an entity, its first, its last, and of each type."""
+    features = np.zeros((length, n_features), np.float32)
+    for (start, end), number in zip(ranges.tolist(), types, strict=True):
+        if end > start:
+            features[start:end, 0] += 1
+            features[start, 1] += 1
+            features[end - 1, 2] += 1
+            if number:
+                features[start:end, 2 + number] += 1
+    return features
+
+
 @dataclass(frozen=True)
 class SinglePass(PairLayout):
     """One window for many pairs. Entities are marked by vectors added to their own pieces, so
@@ -156,29 +195,23 @@ class SinglePass(PairLayout):
 
     mark_start: bool = False
     """Whether the window's start gets a vector too. Among states, it is otherwise all zeros."""
-
-    INSIDE, FIRST, LAST = range(3)
+    join_sentences: bool = True
+    """Whether all the pairs in a stretch of related sentences share its windows. Otherwise each
+    pair sees its own sentences and no others, which is how a model of format 1 was trained."""
 
     def n_features(self, n_types: int) -> int:
-        return 3 + n_types + self.mark_start
+        return n_entity_marks(n_types) + self.mark_start
 
     def windows(self, item: Candidates, text: Passages, n_features: int) -> Iterator[Window]:
         cutter = Cutter.of(text.max_length, self.max_pieces, 2)
-        for passage in _passages(item, text):
-            features = np.zeros((len(passage.ids), n_features), np.float32)
-            for (start, end), number in zip(passage.ranges.tolist(), passage.types, strict=True):
-                if end > start:
-                    features[start:end, self.INSIDE] += 1
-                    features[start, self.FIRST] += 1
-                    features[end - 1, self.LAST] += 1
-                    if number:
-                        features[start:end, self.LAST + number] += 1
+        for passage in _passages(item, text, self.join_sentences):
+            features = entity_marks(len(passage.ids), n_features, passage.ranges, passage.types)
             pairs = passage.ranges[passage.pairs]
             for segments, indices in cutter.share(len(passage.ids), pairs):
                 ids, marks = _cut_inputs(text, segments, passage.ids, features)
                 if self.mark_start:
                     marks[0, -1] = 1
-                ranges = _pair_ranges(relocate(pairs[indices], segments))
+                ranges = pair_ranges(relocate(pairs[indices], segments))
                 yield Window(ids, marks, ranges, passage.rows[indices])
 
 
@@ -205,7 +238,7 @@ class Spans(Layout):
 
 
 class ShapedPieces(NamedTuple):
-    """A sentence's word pieces."""
+    """The word pieces of a sentence, or of a whole document."""
 
     ids: Ints
     shapes: Floats
@@ -224,7 +257,10 @@ def piece_shapes(n_pieces: int, ranges: Ints, shapes: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class PlainPieces(Layout):
-    """A row for each word piece of a sentence."""
+    """A row for each word piece."""
+
+    whole_documents: bool = False
+    """Whether the text is a document and not a sentence. Its windows then overlap less."""
 
     def n_features(self, n_types: int) -> int:
         return len(SHAPES)
@@ -236,7 +272,8 @@ class PlainPieces(Layout):
         return pieces
 
     def windows(self, item: ShapedPieces, text: WordPieces, n_features: int) -> Iterator[Window]:
-        cutter = Cutter.of(text.max_length, self.max_pieces, 2)
+        overlap = 0.25 if self.whole_documents else 0.5
+        cutter = replace(Cutter.of(text.max_length, self.max_pieces, 2), overlap=overlap)
         rows = np.arange(len(item.ids))
         yield from _span_windows(text, cutter, item.ids, item.shapes, rows[:, None] + (0, 1), rows)
 

@@ -36,6 +36,8 @@ class Cutter:
     """The usual number of text pieces in a window."""
     limit: int
     """The number that a window may grow to for a pair that needs it."""
+    overlap: float = 0.5
+    """The share of a window that the next one repeats."""
 
     @classmethod
     def of(cls, max_length: int, max_pieces: int, reserved: int) -> "Cutter":
@@ -59,7 +61,7 @@ class Cutter:
         return (start, first_end + spare // 2), (second_start - (spare + 1) // 2, end)
 
     def share(self, length: int, pairs: Ints) -> Iterator[tuple[Segments, Ints]]:
-        """Group pairs (pairs, 2, 2) by the half-overlapping window in which each is most central.
+        """Group pairs (pairs, 2, 2) by the overlapping window in which each is most central.
         Single ranges, (ranges, 1, 2), are grouped likewise.
 
         YIELDS: Each window's segments and the indices of its pairs.
@@ -67,7 +69,7 @@ class Cutter:
         if length <= self.size:
             yield ((0, length),), np.arange(len(pairs))
             return
-        stride = max(1, self.size // 2)
+        stride = max(1, int(self.size * (1 - self.overlap)))
         groups = defaultdict(list)
         for index, pair in enumerate(pairs.tolist()):
             start, end = pair[0][0], max(pair[0][1], pair[-1][1])

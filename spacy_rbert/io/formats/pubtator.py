@@ -1,0 +1,64 @@
+"""PubTator's text format: a title, an abstract, mentions with ids, and facts between the ids."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from ...doc.concepts import ID_SEPARATOR
+from ...errors import RbertError, require
+from ..input_file import InputFile
+from .record import Mention, Record
+
+TEXT_LINE = re.compile(r"([^|\t]+)\|([a-zA-Z])\|(.*)")
+_NO_ID = "", "-", "-1", "None"
+_PLAIN_IDS = re.compile(r"([\w:]*\d|-1)([|;]([\w:]*\d|-1))+")
+
+
+def with_separate_ids(mentions: list[Mention], facts: list[tuple[str, str, str]]) -> list[Mention]:
+    """Read each mention's `kb_id` as a list. An id that a fact names stays whole, and so does a
+    variant's, such as `p|SUB|V|600|E`."""
+    named = {kb_id for fact in facts for kb_id in fact[:2]}
+
+    def split(written: str, separator: str) -> list[str]:
+        return [written] if written in named else re.split(separator, written)
+
+    def read(written: str) -> str:
+        ids = []
+        for part in map(str.strip, split(written, ",")):
+            ids += split(part, "[|;]") if _PLAIN_IDS.fullmatch(part) else [part]
+        return ID_SEPARATOR.join(own for own in ids if own not in _NO_ID)
+
+    return [mention._replace(kb_id=read(mention.kb_id)) for mention in mentions]
+
+
+def read_pubtator(file: InputFile) -> Iterator[Record]:
+    # Offsets count a title's spaces at its end, so the lines are not stripped.
+    lines = enumerate(re.split(r"\r\n?|\n", file.read_text()), 1)
+    filled = ((number, line.lstrip("\ufeff")) for number, line in lines if line.strip())
+    for _, own in groupby(filled, key=lambda item: re.split(r"[|\t]", item[1])[0].strip()):
+        yield _record(file, list(own))
+
+
+def _record(file: InputFile, lines: list[tuple[int, str]]) -> Record:
+    place = f"{file}, line {lines[0][0]}"
+    parts = [found[3] for _, line in lines if (found := TEXT_LINE.fullmatch(line))]
+    require(parts, f"{place}: no title line, such as 123|t|Title, has this line's id. Correct it.")
+    record = Record(place, " ".join(parts), status="submitted")
+    facts = []
+    for number, line in lines:
+        if TEXT_LINE.fullmatch(line):
+            continue
+        match [cell.strip() for cell in line.strip().split("\t")]:
+            case [_, start, end, quote, label, *ids] if start.isdecimal() and end.isdecimal():
+                kb_id = ids[0] if ids else ""
+                record.mentions.append(Mention(int(start), int(end), label, quote, kb_id))
+            case [_, label, head, tail, *_] if not label.isdecimal():
+                facts.append((head, tail, label))
+            case _:
+                raise RbertError(
+                    f"{file}, line {number}: neither a mention (id, start, end, text, type) nor a "
+                    "relation (id, label, two ids), with tabs between the cells. Correct it."
+                )
+    record.mentions = with_separate_ids(record.mentions, facts)
+    record.link_ids(facts)
+    return record

@@ -1,0 +1,112 @@
+"""Learning facts. The pairs of mentions of two concepts are a bag, and only its labels are known.
+
+A pair has a logit for each label and direction, and one for "no relation" that is its threshold.
+A label's margin is its lead over that. A bag's margins are the log-sum-exp of its pairs', so the
+best pair counts most. Each label is decided alone, so a bag can have any combination of them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from spacy.tokens import Doc
+from spacy.util import registry
+
+from ..doc.candidates import Candidates, Pair
+from ..doc.relation import has_rels
+from ..models.inputs.pieces import Floats, Ints
+from .gold import Gold, match_facts
+from .labels import LabelScheme
+from .objectives import Loss, softmax
+
+IMPOSSIBLE = -1e4
+"""The margin of a label that the schema forbids."""
+
+
+class Bags:
+    """One Doc's bags. Their entries are pairs of mentions, which are sorted by bag."""
+
+    def __init__(self, item: Candidates) -> None:
+        of, n_concepts = item.concepts.concepts_of, len(item.concepts.members)
+        entries = [
+            (row, a, b) for row, (i, j) in enumerate(item.pairs) for a in of[i] for b in of[j]
+        ]
+        table = np.array(entries, np.int64).reshape(-1, 3)
+        rows, first, second = table[table[:, 1] != table[:, 2]].T
+        codes = np.minimum(first, second) * n_concepts + np.maximum(first, second)
+        order = codes.argsort(kind="stable")
+        unique, starts, sizes = np.unique(codes[order], return_index=True, return_counts=True)
+        self.rows: Ints = rows[order]
+        """Each entry's row among the Doc's pairs."""
+        self.turned = (first > second)[order]
+        """Whether the entry mentions its bag's second concept first."""
+        self.starts, self.sizes = starts, sizes
+        lower, higher = np.divmod(unique, max(1, n_concepts))
+        self.concepts: list[Pair] = list(zip(lower.tolist(), higher.tolist(), strict=True))
+        """Each bag's two concepts, the lower number first."""
+
+    def margins(self, logits: Floats, scheme: LabelScheme) -> Floats:
+        """Give each entry's margins, with directions as its bag has them, (entries, classes)."""
+        margins = np.maximum(logits[self.rows] - logits[self.rows, :1], IMPOSSIBLE)
+        margins[self.turned] = margins[self.turned][:, scheme.mirrored]
+        return margins
+
+    def join(self, margins: Floats) -> tuple[Floats, Floats]:
+        """Give each bag's margins, and each entry's share in them."""
+        peaks = np.maximum.reduceat(margins, self.starts)
+        weights = np.exp(margins - peaks.repeat(self.sizes, axis=0))
+        totals = np.add.reduceat(weights, self.starts)
+        return peaks + np.log(totals), weights / totals.repeat(self.sizes, axis=0)
+
+
+class FactBags:
+    """Each pair of concepts has exactly the facts that its reference gives it."""
+
+    def learns_from(self, reference: Doc) -> bool:
+        return has_rels(reference)
+
+    def match(self, item: Candidates, symmetric: frozenset[str]) -> Gold:
+        return match_facts(item, Bags(item).concepts, symmetric)
+
+    def loss(
+        self, batch: Sequence[Candidates], logits: Floats, scheme: LabelScheme, smoothing: float
+    ) -> Loss:
+        """Give the mean loss of the batch's bags, and the gradient of their sum."""
+        gradient, total, n_bags, first = np.zeros_like(logits), 0.0, 0, 0
+        for item in batch:
+            own = slice(first, first := first + len(item.pairs))
+            if not (bags := Bags(item)).concepts:
+                continue
+            joined, shares = bags.join(bags.margins(logits[own], scheme))
+            is_true = np.zeros(joined.shape, np.bool_)
+            for bag, links in enumerate(match_facts(item, bags.concepts, scheme.symmetric).links):
+                is_true[bag, list(map(scheme.own_class, links))] = True
+            loss, d_joined = _threshold_loss(joined, is_true, smoothing)
+            d_margins = shares * d_joined.repeat(bags.sizes, axis=0)
+            d_margins[bags.turned] = d_margins[bags.turned][:, scheme.mirrored]
+            d_margins[:, 0] = -d_margins[:, 1:].sum(axis=1)
+            np.add.at(gradient[own], bags.rows, d_margins)
+            total, n_bags = total + loss, n_bags + len(bags.concepts)
+        return Loss(total / max(1, n_bags), gradient)
+
+
+def _threshold_loss(margins: Floats, is_true: np.ndarray, smoothing: float) -> tuple[float, Floats]:
+    """Ask each true label to beat the threshold, and the threshold to beat all the others together.
+
+    This is ATLOP's adaptive threshold (Zhou et al. 2021), with a term for each true label.
+    """
+    margins[:, 0] = 0
+    true_probs = sigmoid(margins)
+    other_probs = softmax(np.where(is_true, np.float32(IMPOSSIBLE), margins))
+    loss = -np.log(true_probs[is_true] + 1e-30).sum() - np.log(other_probs[:, 0] + 1e-30).sum()
+    floor = smoothing / margins.shape[1]
+    return float(loss), np.where(is_true, true_probs - 1 + floor, other_probs - floor)
+
+
+def sigmoid(margins: Floats) -> Floats:
+    return np.exp(-np.logaddexp(np.float32(0), -margins))
+
+
+@registry.misc("spacy_rbert.FactBags.v1")
+def build_fact_bags() -> FactBags:
+    """Build the objective for facts, which need no word on which mentions state them."""
+    return FactBags()
