@@ -14,6 +14,7 @@ from spacy.tokens import Doc, Span
 from ..errors import require
 from .entities import in_text_order
 from .names import Name, Words, abbreviates, read_name, short_forms
+from .sentences import text_of
 from .stored import ReadOnly, span_to_dict
 
 UNLINKED = "", "NIL"
@@ -157,7 +158,7 @@ def _is_about(phrase: Span, entity: Span) -> bool:
 
 def _names(doc: Doc, spans: Sequence[Span]) -> list[Name]:
     """Read each span's name. An acronym that the text defines reads as what it stands for."""
-    text = doc.text
+    text = text_of(doc)
     written = [text[span.start_char : span.end_char] for span in spans]
     names, meanings = [], defaultdict(set)
     for span, own in zip(spans, written, strict=True):

@@ -16,6 +16,7 @@ from ..errors import RbertError, require
 from .concepts import Concept, Grouping
 from .entities import Offsets, entity_spans, in_text_order, offsets
 from .relation import Relation, get_rels, has_rels, set_rels, symmetric_labels
+from .sentences import text_of
 from .stored import FACT, MENTION, Arguments, ReadOnly, check_span, checksum, records
 
 _Link = tuple[Hashable, Hashable, str]
@@ -139,7 +140,7 @@ def _known_as(link: _Link, known: Collection[_Link], symmetric: Collection[str])
 
 
 def _stored_concepts(doc: Doc) -> dict[str, Concept]:
-    text, arguments = doc.text, Arguments(doc)
+    text, arguments = text_of(doc), Arguments(doc)
     mentions, kb_ids = defaultdict(list), {}
     for (_, _, start, end), (_, key, kb_id, expected, span) in records(doc, MENTION).items():
         if checksum(text, start, end) == expected:
@@ -213,7 +214,7 @@ class _Writer:
 
     def __init__(self, doc: Doc) -> None:
         self.records: dict[Any, Any] = {}
-        self._doc, self._text = doc, doc.text
+        self._doc, self._text = doc, text_of(doc)
         self._whole = checksum(self._text, 0, len(self._text))
         self._keys: dict[int, str] = {}
 

@@ -10,6 +10,7 @@ from typing import Any
 from spacy.tokens import Doc, Span
 
 from ..errors import RbertError
+from .sentences import text_of
 from .stored import (
     ANNOTATED,
     RELATION,
@@ -81,7 +82,7 @@ def get_rels(doc: Doc) -> tuple[Relation, ...]:
     """Read a Doc's relations, in text order."""
     if not (stored := records(doc, RELATION)):
         return ()
-    text, arguments, rels = doc.text, Arguments(doc), []
+    text, arguments, rels = text_of(doc), Arguments(doc), []
     for (_, _, start, end), record in stored.items():
         label, score, expected, head, tail_start, tail_end, tail = record
         tail_place = start + tail_start, start + tail_end
@@ -99,7 +100,7 @@ def set_rels(
     labels: Replace only the relations with these labels. Assigned facts go with their label.
     """
     rels = list(rels)
-    text = doc.text if rels else ""
+    text = text_of(doc) if rels else ""
     new: dict[Any, Any] = {("._.", ANNOTATED, 0, 0): True}
     if labels is not None:
         new |= {key: old for key, old in records(doc).items() if old[0] not in labels}

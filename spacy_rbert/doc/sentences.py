@@ -36,11 +36,24 @@ _layouts: WeakKeyDictionary[Doc, tuple[bytes, TextLayout]] = WeakKeyDictionary()
 
 def text_layout(doc: Doc) -> TextLayout:
     """Read a Doc's layout. Several steps need it, so it is kept until the tokens change."""
-    tokens = doc.to_array([ORTH, SPACY]).tobytes()
+    if (layout := _known_layout(doc)) is None:
+        layout = _read_layout(doc)
+        _layouts[doc] = _token_bytes(doc), layout
+    return layout
+
+
+def text_of(doc: Doc) -> str:
+    """Give `doc.text`, which spaCy would put together anew from the tokens."""
+    return layout.text if (layout := _known_layout(doc)) else doc.text
+
+
+def _known_layout(doc: Doc) -> TextLayout | None:
     known = _layouts.get(doc)
-    if known is None or known[0] != tokens:
-        known = _layouts[doc] = tokens, _read_layout(doc)
-    return known[1]
+    return known[1] if known and known[0] == _token_bytes(doc) else None
+
+
+def _token_bytes(doc: Doc) -> bytes:
+    return doc.to_array([ORTH, SPACY]).tobytes()
 
 
 def _read_layout(doc: Doc) -> TextLayout:

@@ -53,9 +53,9 @@ class Sampler:
         for window in windows:
             self._seen += 1
             if len(self.samples) < self._size:
-                self.samples.append(graph_inputs(window, table))
+                self.samples.append(graph_inputs([window], table))
             elif (place := self._random.randrange(self._seen)) < self._size:
-                self.samples[place] = graph_inputs(window, table)
+                self.samples[place] = graph_inputs([window], table)
             yield window
 
 

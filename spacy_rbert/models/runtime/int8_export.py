@@ -18,33 +18,44 @@ Sample = tuple[np.ndarray, ...]
 """`Network.forward`'s arguments for one window."""
 
 INPUT_NAMES = "inputs", "features", "ranges"
+HEADROOM = 1.1
+"""A fixed scale covers this much more than calibration saw. Clipping costs more than rounding."""
 
 
 def export_int8(network: Network, samples: Sequence[Sample]) -> bytes:
-    """Return the network as a graph for one window, calibrated on the given windows."""
+    """Return the network as a graph, calibrated on the given windows.
+
+    The graph of a shared encoder, or of a network that reads states, takes several windows of one
+    length. Any other takes one.
+    """
+    stacks = isinstance(network.scorer, nn.Identity) or not network.reads_pieces
     network = copy.deepcopy(network).cpu().requires_grad_(False)
     if network.transformer is not None:
         network.transformer.set_attn_implementation("eager")
-    peaks = _input_peaks(network, samples)
+    bounds = _input_bounds(network, samples)
     if network.reads_pieces:
         words = network.transformer.get_input_embeddings()
         network.transformer.set_input_embeddings(Int8Embedding(words))
     for name, module in list(network.named_modules()):
         # Scores are read straight off the scorer, which is too small to matter.
-        if isinstance(module, nn.Linear) and module in peaks and not name.startswith("scorer"):
-            network.set_submodule(name, Int8Linear(module, peaks[module]))
-    if network.transformer is not None and "first" in network.range_names:
+        if isinstance(module, nn.Linear) and module in bounds and not name.startswith("scorer"):
+            kind = FixedInt8Linear if stacks else Int8Linear
+            network.set_submodule(name, kind(module, bounds[module]))
+    if not stacks and "first" in network.range_names:
         _skip_unread_states(network)
     example = _tensors(max(samples, key=lambda sample: sample[0].size))
     example["ranges"] = example["ranges"][:1].repeat(2, 1, 1)  # A size of 1 would be fixed.
     free = torch.export.Dim.DYNAMIC
+    windows = {0: free, 1: free} if stacks else {1: free}
+    for name in ("inputs", "features") if stacks else ():
+        example[name] = torch.cat([example[name]] * 2)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network.eval(),
             kwargs=example,
             input_names=INPUT_NAMES,
-            dynamic_shapes={"inputs": {1: free}, "features": {1: free}, "ranges": {0: free}},
+            dynamic_shapes={"inputs": windows, "features": windows, "ranges": {0: free}},
             opset_version=20,
             verbose=False,
         )
@@ -60,13 +71,13 @@ def _tensors(sample: Sample) -> dict[str, Tensor]:
     return dict(zip(INPUT_NAMES, map(torch.from_numpy, sample), strict=True))
 
 
-def _input_peaks(network: Network, samples: Sequence[Sample]) -> dict[nn.Module, Tensor]:
-    """Find the largest magnitude of each input channel of each linear layer."""
-    peaks: dict[nn.Module, Tensor] = {}
+def _input_bounds(network: Network, samples: Sequence[Sample]) -> dict[nn.Module, Tensor]:
+    """Find the least and the greatest value of each linear layer's input channels, (2, width)."""
+    bounds: dict[nn.Module, Tensor] = {}
 
     def record(module: nn.Module, inputs: tuple[Tensor]) -> None:
-        peak = inputs[0].abs().flatten(0, -2).amax(0)
-        peaks[module] = torch.maximum(peak, peaks.get(module, peak))
+        rows = inputs[0].flatten(0, -2)
+        bounds[module] = torch.stack(torch.cat([rows, bounds.get(module, rows[:0])]).aminmax(dim=0))
 
     linears = [module for module in network.modules() if isinstance(module, nn.Linear)]
     hooks = [module.register_forward_pre_hook(record) for module in linears]
@@ -74,7 +85,7 @@ def _input_peaks(network: Network, samples: Sequence[Sample]) -> dict[nn.Module,
         network(**_tensors(sample))
     for hook in hooks:
         hook.remove()
-    return peaks
+    return bounds
 
 
 def _skip_unread_states(network: Network) -> None:
@@ -124,9 +135,9 @@ class Int8Linear(nn.Module):
     if the two weights add up to 128 at most, which loses less than 7-bit weights would.
     """
 
-    def __init__(self, linear: nn.Linear, peaks: Tensor) -> None:
+    def __init__(self, linear: nn.Linear, bounds: Tensor) -> None:
         super().__init__()
-        smoothing = peaks.clamp(min=1e-2).sqrt()
+        smoothing = bounds.abs().amax(0).clamp(min=1e-2).sqrt()
         weight = linear.weight * smoothing
         neighbours = (
             nn.functional.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2)).sum(2)
@@ -141,6 +152,36 @@ class Int8Linear(nn.Module):
         return torch.onnx.ops.symbolic(
             "com.microsoft::DynamicQuantizeMatMul",
             [inputs * self.evener, self.weight, self.scale, None, self.bias],
+            dtype=inputs.dtype,
+            shape=(*inputs.shape[:-1], len(self.scale)),
+            version=1,
+        )
+
+
+class FixedInt8Linear(Int8Linear):
+    """The same, with the inputs' scale fixed by calibration and not taken from each input. So
+    windows can run together, which is faster, and none affects another's result."""
+
+    def __init__(self, linear: nn.Linear, bounds: Tensor) -> None:
+        # A channel that hardly fired in calibration may well do so later.
+        floor = bounds.abs().amax(0).median()
+        bounds = torch.stack([bounds[0].clamp(max=0), bounds[1].clamp(min=floor)])
+        super().__init__(linear, bounds)
+        low, high = (HEADROOM * bounds * self.evener).aminmax()
+        self.step = nn.Buffer(((high - low) / 255).clamp(min=1e-12))
+        self.zero = nn.Buffer((-low / self.step).round().to(torch.uint8))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        levels = torch.onnx.ops.symbolic(
+            "QuantizeLinear",
+            [inputs * self.evener, self.step, self.zero],
+            dtype=torch.uint8,
+            shape=inputs.shape,
+            version=20,
+        )
+        return torch.onnx.ops.symbolic(
+            "com.microsoft::MatMulIntegerToFloat",
+            [levels, self.weight, self.step, self.scale, self.zero, None, self.bias],
             dtype=inputs.dtype,
             shape=(*inputs.shape[:-1], len(self.scale)),
             version=1,

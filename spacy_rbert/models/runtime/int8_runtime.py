@@ -1,10 +1,12 @@
 """Running a quantised network in ONNX Runtime.
 
-Each window runs alone, on one thread. So nothing is padded, and a window's activation scales
-and result never depend on other text. Threads share the windows out between them.
+Each window runs on one thread: alone or, where the graph's scales are fixed, with others of its
+length. So nothing is padded, and its result never depends on other text. Threads share out the
+windows between them.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
@@ -16,8 +18,10 @@ from spacy.util import minibatch
 from ..inputs.pieces import Floats
 from ..inputs.windows import Output, Window
 
-MADE_TOGETHER = 256
+MADE_TOGETHER = 1024
 """How many windows are made in one go. One at a time, between runs of the graph, is slower."""
+STACKED_PIECES = 256
+"""More pieces than this in one run are no faster."""
 
 
 class Int8Runtime:
@@ -55,19 +59,22 @@ class Int8Runtime:
             yield from self._share(some, table)
 
     def _share(self, windows: list[Window], table: Floats | None) -> list[Output]:
-        queue, outputs = iter(windows), []
+        takes_several = self._session.get_inputs()[0].shape[0] != 1
+        stacks = _by_length(windows) if takes_several else [[window] for window in windows]
+        queue, outputs = iter(stacks), []
 
         def work() -> None:
-            for window in queue:
-                outputs.append((window.rows, self.run_one(graph_inputs(window, table))))
+            for stack in queue:
+                rows = np.concatenate([window.rows for window in stack])
+                outputs.append((rows, self.run_one(graph_inputs(stack, table))))
 
-        threads = min(torch.get_num_threads(), len(windows))
+        threads = min(torch.get_num_threads(), len(stacks))
         with ThreadPoolExecutor(threads) as pool:
             helpers = [pool.submit(work) for _ in range(threads - 1)]
             try:
                 work()
             finally:
-                windows.clear()  # On Ctrl-C, the helpers stop too.
+                stacks.clear()  # On Ctrl-C, the helpers stop too.
             for helper in helpers:
                 helper.result()
         return outputs
@@ -76,7 +83,21 @@ class Int8Runtime:
         return {"graph": self.graph}
 
 
-def graph_inputs(window: Window, table: Floats | None) -> tuple[np.ndarray, ...]:
-    """Give `Network.forward`'s arguments for a batch of one window."""
-    inputs = window.ids if table is None else table[window.ids]
-    return inputs[None], window.features[None], window.ranges
+def _by_length(windows: Sequence[Window]) -> list[list[Window]]:
+    """Group windows of one length, the longest first, so that the threads end together."""
+    groups = defaultdict(list)
+    for window in windows:
+        groups[len(window.ids)].append(window)
+    return [
+        stack
+        for length in sorted(groups, reverse=True)
+        for stack in minibatch(groups[length], max(1, STACKED_PIECES // length))
+    ]
+
+
+def graph_inputs(windows: Sequence[Window], table: Floats | None) -> tuple[np.ndarray, ...]:
+    """Give `Network.forward`'s arguments for windows of one length."""
+    ids = np.array([window.ids for window in windows])
+    features = np.array([window.features for window in windows])
+    ranges = [window.ranges + i * (ids.shape[1] + 1) for i, window in enumerate(windows)]
+    return ids if table is None else table[ids], features, np.concatenate(ranges)
