@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import Doc, DocBin, Span
 
-from spacy_rbert import RbertError, Relation, extract, read_annotations, to_rows
+from spacy_rbert import Concept, Fact, RbertError, Relation, extract, read_annotations, to_rows
 
 NLP = spacy.blank("en")
 MARKED = re.compile(r"\[(.+?)\|(\w+)(?:\|(\w+))?\]")
@@ -125,16 +125,20 @@ def test_a_symmetric_label_gives_one_fact_for_both_directions(nlp):
     assert len(doc._.facts) == 2
 
 
-def test_facts_survive_what_relations_do():
-    doc = story()
+def copies_of(doc):
     stored = DocBin().from_bytes(DocBin(docs=[doc], store_user_data=True).to_bytes())
     as_json = json.loads(json.dumps(doc.to_json(underscore=["facts"])))
-    for same in (
+    return (
         pickle.loads(pickle.dumps(doc)),
         next(stored.get_docs(NLP.vocab)),
         Doc(NLP.vocab).from_json(as_json),
         Doc.from_docs([part.as_doc(copy_user_data=True) for part in (doc[:9], doc[9:])]),
-    ):
+    )
+
+
+def test_facts_survive_what_relations_do():
+    doc = story()
+    for same in copies_of(doc):
         assert same._.facts == doc._.facts
     assert [fact.head.name for fact in doc[9:].as_doc(copy_user_data=True)._.facts] == ["Glocer"]
 
@@ -145,9 +149,55 @@ def test_assigning_facts_keeps_their_relations_and_edits_are_refused():
     assert [rel.label for rel in doc._.rels] == ["WORKS_FOR"] * 2
     with pytest.raises(RbertError, match="cannot be changed"):
         doc._.facts[0].head["name"] = "Tom"
-    with pytest.raises(RbertError, match="add a Relation"):
+    with pytest.raises(RbertError, match="list of Fact"):
         doc._.facts = [("Tom", "WORKS_FOR", "Acme")]
     assert len(doc._.rels) == 2
+
+
+def gold_story():
+    """Facts with no evidence, one of them about a concept that no rule would have grouped."""
+    doc = parse(STORY)
+    tom, company, leeds, short, glocer = doc.ents
+    person, firm = Concept([tom, glocer], "Q1"), Concept([company, leeds, short])
+    doc._.facts = [Fact(person, firm, "LEADS"), Fact(firm, person, "PRAISES", 0.5)]
+    return doc
+
+
+def test_assigned_facts_are_kept_as_given_and_survive():
+    doc = gold_story()
+    leads, praises = doc._.facts
+    assert (leads.head.kb_id, len(leads.tail.mentions), praises.score) == ("Q1", 3, 0.5)
+    assert doc._.rels == leads.evidence == () and to_rows([leads])[0]["tail_label"] == "ORG"
+    for same in copies_of(doc):
+        assert same._.facts == doc._.facts
+    part = doc[9:].as_doc(copy_user_data=True)
+    assert [(f.head.name, f.tail.name) for f in part._.facts][:1] == [("Thomson Reuters", "Glocer")]
+    assert doc[:2].as_doc(copy_user_data=True)._.facts == ()
+    with doc.retokenize() as retokenizer:
+        retokenizer.merge(doc[:2])
+    assert [fact.head.name for fact in doc._.facts] == ["Tom Glocer", "Thomson Reuters Corp"]
+    doc._.rels = []
+    assert doc._.facts == ()
+
+
+def test_a_component_replaces_only_the_facts_with_its_labels(nlp):
+    doc = parse("[Ada|PERSON] works for [Acme|ORG] .")
+    ada, acme = (Concept([ent]) for ent in doc.ents)
+    doc._.facts = [Fact(acme, ada, "WORKS_FOR"), Fact(acme, ada, "PAYS")]
+    facts = nlp.get_pipe("relation_rbert")(doc)._.facts
+    assert [(f.head.name, f.label) for f in facts] == [("Acme", "PAYS"), ("Ada", "WORKS_FOR")]
+
+
+def test_a_mention_of_two_concepts_is_evidence_for_both():
+    doc = NLP("Drug harms liver and kidney")
+    doc.ents = [Span(doc, 0, 1, "C", kb_id="C1"), Span(doc, 2, 5, "D", kb_id="D1 | D2")]
+    doc._.rels = [Relation(*doc.ents, "HARMS")]
+    assert [fact.tail.kb_id for fact in doc._.facts] == ["D1", "D2"]
+
+
+def test_a_fact_of_another_doc_is_refused():
+    with pytest.raises(RbertError, match="not a span of this Doc"):
+        NLP("Something else entirely.")._.facts = gold_story()._.facts
 
 
 NAMES = ["Tom Lee", "Lee", "Mrs Lee", "Acme Inc", "Acme", "AI", "the", ".", "Ann Lee Jr."]

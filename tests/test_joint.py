@@ -64,6 +64,13 @@ def test_the_text_is_encoded_once_in_use_and_in_training(joint, monkeypatch):
     assert sum(rows) == 2 * len(CORPUS)
 
 
+def test_an_int8_result_is_the_same_beside_other_texts_of_its_length(joint):
+    nlp = spacy.load(joint / "int8")
+    texts = [f"{a} works for {b} ." for a in ("Ada", "Bo", "Oslo") for b in ("Acme", "Zenith")]
+    together = [doc._.rels for doc in nlp.pipe(texts)]
+    assert any(together) and together == [nlp(text)._.rels for text in texts]
+
+
 def test_the_encoder_is_stored_once(folder, tmp_path):
     spacy.load(folder).to_disk(tmp_path)
     for saved in folder, tmp_path:

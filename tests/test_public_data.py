@@ -64,6 +64,21 @@ def test_counts(name):
     assert account.relations.kept == sum(len(doc._.rels) for doc in docs)
 
 
+@pytest.mark.parametrize(
+    ("name", "facts", "symmetric"),
+    [
+        ("bc5cdr/CDR_TestSet.PubTator.txt.gz", 1066, False),
+        ("biored/Train.PubTator", 4178, True),
+        ("biored/Dev.BioC.XML", 1162, True),
+        ("redocred/test_revised.json", 17448, False),
+    ],
+)
+def test_corpora_of_facts(name, facts, symmetric, tmp_path):
+    project = init(tmp_path, DATA / name)
+    assert sum(len(doc._.facts) for docs in project.splits.values() for doc in docs) == facts
+    assert bool(project.settings["symmetric"]) == symmetric
+
+
 def test_doccano_offsets_that_count_crlf_as_one_character():
     docs, _ = read_annotations(DATA / "doccano/medkit")
     assert [doc._.rels[0].tail.text for doc in docs] == ["2022", "2022"]

@@ -142,7 +142,7 @@ def _known_as(link: _Link, known: Collection[_Link], symmetric: Collection[str])
 def _stored_concepts(doc: Doc) -> dict[str, Concept]:
     text, arguments = text_of(doc), Arguments(doc)
     mentions, kb_ids = defaultdict(list), {}
-    for (_, _, start, end), (_, key, kb_id, expected, span) in records(doc, MENTION).items():
+    for (_, _, start, end), (key, kb_id, expected, span) in records(doc, MENTION).items():
         if checksum(text, start, end) == expected:
             mentions[key].append(arguments.find((start, end), *span))
             kb_ids[key] = kb_id
@@ -234,7 +234,7 @@ class _Writer:
         for span in mentions:
             check_span(self._doc, self._text, span)
             own = checksum(self._text, span["start"], span["end"])
-            record = "", key, kb_id, own, (span.get("label", ""), span.get("kb_id", ""))
+            record = key, kb_id, own, (span.get("label", ""), span.get("kb_id", ""))
             self.records["._.", f"{MENTION}{own}/{key}", span["start"], span["end"]] = record
         self._keys[id(concept)] = key
         return key

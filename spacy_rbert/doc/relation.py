@@ -20,6 +20,7 @@ from .stored import (
     checksum,
     keys,
     records,
+    records_without,
     span_to_dict,
 )
 
@@ -103,7 +104,7 @@ def set_rels(
     text = text_of(doc) if rels else ""
     new: dict[Any, Any] = {("._.", ANNOTATED, 0, 0): True}
     if labels is not None:
-        new |= {key: old for key, old in records(doc).items() if old[0] not in labels}
+        new |= records_without(doc, labels)
     for rel in rels:
         if not (isinstance(rel, Relation) and rel.head.doc is doc):
             _check_fits(doc, text, rel)

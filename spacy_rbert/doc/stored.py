@@ -9,7 +9,7 @@ when Docs are joined again.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NoReturn
 
 from spacy.tokens import Doc, Span
@@ -82,11 +82,24 @@ def keys(doc: Doc, prefix: str = FAMILY) -> list[Any]:
 
 
 def records(doc: Doc, kind: str = FAMILY) -> dict[Any, Any]:
-    """Give a Doc's records of one kind, or all. Each value starts with its relation label."""
+    """Give a Doc's records of one kind, or all."""
     found = [key for key in keys(doc) if key[1] != ANNOTATED]
     if not all(key[1].startswith((RELATION, FACT, MENTION)) for key in found):
         raise RbertError("A newer spacy-rbert stored these relations. Upgrade spacy-rbert.")
     return {key: doc.user_data[key] for key in found if key[1].startswith(kind)}
+
+
+def records_without(doc: Doc, labels: Collection[str]) -> dict[Any, Any]:
+    """Give the records of the relations and facts with other labels, and of their concepts."""
+    if not (found := records(doc)):
+        return found
+    facts = [fact for fact in records(doc, FACT).values() if fact[0] not in labels]
+    concepts = {key for _, _, head, tail in facts for key in (head, tail)}
+    return {
+        key: record
+        for key, record in found.items()
+        if (record[0] in concepts if key[1].startswith(MENTION) else record[0] not in labels)
+    }
 
 
 class Arguments:

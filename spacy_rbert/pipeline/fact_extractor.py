@@ -51,7 +51,7 @@ class FactExtractor(RelationExtractor):
             (link,) = self.scheme.classes[column]
             entries = bags.starts[bag] + np.arange(bags.sizes[bag])
             best = entries[(-margins[entries, column]).argsort(kind="stable")[:MAX_EVIDENCE]]
-            evidence = []
+            evidence: list[Relation] = []
             for entry, score in zip(best, sigmoid(margins[best, column]).tolist(), strict=True):
                 if score > 0.5 or not evidence:
                     i, j = item.pairs[bags.rows[entry]]

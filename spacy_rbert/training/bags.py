@@ -55,7 +55,8 @@ class Bags:
         peaks = np.maximum.reduceat(margins, self.starts)
         weights = np.exp(margins - peaks.repeat(self.sizes, axis=0))
         totals = np.add.reduceat(weights, self.starts)
-        return peaks + np.log(totals), weights / totals.repeat(self.sizes, axis=0)
+        weights /= totals.repeat(self.sizes, axis=0)
+        return peaks + np.log(totals), weights
 
 
 class FactBags:

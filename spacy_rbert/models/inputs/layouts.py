@@ -18,7 +18,7 @@ from .passages import Passages, TextPassages
 from .pieces import Floats, Ints, WordPieces
 from .windows import Cutter, Segments, Window, cut, relocate
 
-PAIR_RANGES = "gap", "start", "first", "second"
+PAIR_RANGES: tuple[str, ...] = "gap", "start", "first", "second"
 _GAP, _START, _FIRST, _SECOND = range(4)
 
 SHAPES = IS_LOWER, IS_TITLE, IS_UPPER, IS_DIGIT
