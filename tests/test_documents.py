@@ -213,6 +213,14 @@ def test_scores_report_and_picture(trained, nlp, tmp_path):
     assert inspect(tmp_path / "changed.spacy").survey.labels.total() == 6
 
 
+def test_the_report_draws_an_error_whose_two_facts_lie_in_different_sentences(nlp, tmp_path):
+    doc = with_entities(nlp, "Ada works for Acme . It rained . Ada Acme")
+    ada, acme = (Concept([span]) for span in doc.ents[2:])
+    doc._.facts = [Fact(ada, acme, "OWNS")]
+    write_corpus([doc], tmp_path / "one.spacy")
+    assert "gold: OWNS" in evaluate(nlp, tmp_path / "one.spacy").html()
+
+
 def test_a_sentence_model_is_scored_on_facts_and_never_trained_on_them(trained, model, encoder):
     scores = evaluate(model, trained / "gold.spacy").scores
     assert 0 < scores["fact_micro_r"] <= 4 / 5 and "rel_micro_f" not in scores

@@ -56,6 +56,7 @@ def native(**fields):
 FILES = {
     "a.PubTator": PUBTATOR.encode(),
     "windows.txt": codecs.BOM_UTF8 + ("\n" + PUBTATOR).replace("\n", "\r\n").encode(),
+    "twice.txt": 2 * PUBTATOR.encode(),
     "utf16.txt": PUBTATOR.encode("utf-16"),
     "a.txt.gz": gzip.compress(PUBTATOR.encode()),
     "biored.XML": bioc(infons(type="CID", entity1="C1", entity2="D2")).encode(),
@@ -80,7 +81,7 @@ def test_each_format_gives_the_same_fact(name, tmp_path):
         (fact,) = same._.facts
         assert [span.text for span in fact.head.mentions] == ["Zolex", "ZLX"]
         assert (fact.label, fact.tail.kb_id, fact.tail.name) == ("CID", "D2", TEXT[19:42])
-    assert (account.relations.read, account.relations.kept) == (1, 1)
+    assert (account.relations.kept, account.relations.left_out) == (1, 0)
 
 
 def test_a_variants_id_stays_whole_and_a_fact_without_mentions_is_reported(tmp_path):

@@ -115,12 +115,14 @@ class Evaluation:
         if gold := error.gold:
             arrows.append(Arrow(gold.head, gold.tail, f"gold: {gold.label}", "#1a7f37", True))
         if got := error.predicted:
-            # Both relations join the same two spans, but the two Docs' tokens may differ.
+            # The two Docs' tokens may differ.
             head, tail = (
                 span_at(doc, s.start_char, s.end_char, s.label_) for s in (got.head, got.tail)
             )
             arrows.append(Arrow(head, tail, f"predicted: {got.label} {got.score:.2f}", "#cf222e"))
-        passage = sentence_around(shown.head, shown.tail, sentence_bounds(doc))
+        ends = [span for arrow in arrows for span in (arrow.head, arrow.tail)]
+        first, last = min(ends, key=lambda s: s.start), max(ends, key=lambda s: s.end)
+        passage = sentence_around(first, last, sentence_bounds(doc))
         entities = [
             span
             for span in entity_spans(doc, self.spans_key)

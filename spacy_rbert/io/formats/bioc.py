@@ -53,8 +53,9 @@ def _record(place: str, document: Element) -> Record:
 def _text(place: str, document: Element) -> str:
     """Put the text of each passage or sentence at its offset, with white space between them."""
     parts, length = [], 0
-    for element in document.iter():
-        if element.tag in ("passage", "sentence") and (text := element.findtext("text")):
+    for passage in document.iter("passage"):
+        for element in [passage] if passage.findtext("text") else passage.findall("sentence"):
+            text = element.findtext("text", "")
             gap = _number(place, element.findtext("offset")) - length
             require(
                 0 <= gap <= MAX_GAP,

@@ -23,7 +23,7 @@ from .labelstudio import MINIMAL, LabelStudio, is_minimal
 from .native import Native
 from .opennre import OpenNre
 from .prodigy import Prodigy
-from .pubtator import TEXT_LINE, read_pubtator
+from .pubtator import is_title, read_pubtator
 from .record import Record, Remark
 from .semeval import SENTENCE, read_semeval
 from .spert import Spert
@@ -50,7 +50,12 @@ _TEXT: dict[str, Callable[[InputFile], Iterable[Record]]] = {
     "table": read_table,
 }
 FORMATS = sorted([*_JSON, *_TEXT, "brat", "spacy"])
-REPEATING = {"table", *(name for name, format in _JSON.items() if format.repeats)}
+REPEATING = {
+    "bioc",
+    "pubtator",
+    "table",
+    *(name for name, format in _JSON.items() if format.repeats),
+}
 """The formats in which records with the same text and annotation are one document."""
 
 # Label Studio gives the files in cloud storage no suffix.
@@ -139,7 +144,7 @@ def _recognise(file: InputFile, in_folder: bool) -> tuple[list[str], str]:
     if top.startswith("<") and re.search(r"<collection\b.*?<document\b", top, re.DOTALL):
         return ["bioc"], ""
     lines = list(islice(filter(str.strip, top.splitlines()), 30))
-    if (first := TEXT_LINE.fullmatch(lines[0])) and first[2].lower() == "t":
+    if is_title(lines[0]):
         return ["pubtator"], ""
     tagged = [line for line in lines if TAG.search(line)]
     if not tagged:

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
 
 from ...doc.concepts import ID_SEPARATOR
 from ...errors import RbertError, require
 from ..input_file import InputFile
 from .record import Mention, Record
 
-TEXT_LINE = re.compile(r"([^|\t]+)\|([a-zA-Z])\|(.*)")
+_TEXT_LINE = re.compile(r"([^|\t]+)\|([a-zA-Z])\|(.*)")
 _NO_ID = "", "-", "-1", "None"
 _PLAIN_IDS = re.compile(r"([\w:]*\d|-1)([|;]([\w:]*\d|-1))+")
 
@@ -31,22 +30,32 @@ def with_separate_ids(mentions: list[Mention], facts: list[tuple[str, str, str]]
     return [mention._replace(kb_id=read(mention.kb_id)) for mention in mentions]
 
 
+def is_title(line: str) -> bool:
+    return bool((found := _TEXT_LINE.fullmatch(line)) and found[2] in "tT")
+
+
 def read_pubtator(file: InputFile) -> Iterator[Record]:
     # Offsets count a title's spaces at its end, so the lines are not stripped.
     lines = enumerate(re.split(r"\r\n?|\n", file.read_text()), 1)
-    filled = ((number, line.lstrip("\ufeff")) for number, line in lines if line.strip())
-    for _, own in groupby(filled, key=lambda item: re.split(r"[|\t]", item[1])[0].strip()):
-        yield _record(file, list(own))
+    documents: list[list[tuple[int, str]]] = []
+    last_id = None
+    for number, line in ((n, line.lstrip("\ufeff")) for n, line in lines if line.strip()):
+        own_id = re.split(r"[|\t]", line)[0].strip()
+        if own_id != last_id or is_title(line):
+            documents.append([])
+        documents[-1].append((number, line))
+        last_id = own_id
+    return (_record(file, own) for own in documents)
 
 
 def _record(file: InputFile, lines: list[tuple[int, str]]) -> Record:
     place = f"{file}, line {lines[0][0]}"
-    parts = [found[3] for _, line in lines if (found := TEXT_LINE.fullmatch(line))]
+    parts = [found[3] for _, line in lines if (found := _TEXT_LINE.fullmatch(line))]
     require(parts, f"{place}: no title line, such as 123|t|Title, has this line's id. Correct it.")
     record = Record(place, " ".join(parts), status="submitted")
     facts = []
     for number, line in lines:
-        if TEXT_LINE.fullmatch(line):
+        if _TEXT_LINE.fullmatch(line):
             continue
         match [cell.strip() for cell in line.strip().split("\t")]:
             case [_, start, end, quote, label, *ids] if start.isdecimal() and end.isdecimal():
