@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import spacy
 from helpers import (
@@ -17,6 +19,11 @@ from spacy_rbert import optimize
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # The test processes inherit this. With more threads than cores, PyTorch is many times slower.
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -38,6 +38,7 @@ from spacy_rbert.io.formats.corpus import write_corpus
 from spacy_rbert.models.inputs.passages import EncodedPassages
 from spacy_rbert.models.inputs.pieces import Pieces
 from spacy_rbert.models.nodes import network_shims, shim_of
+from spacy_rbert.training.labels import Link
 from spacy_rbert.workflows.prepare import prepare
 
 FILLER = "It rained . " * 20
@@ -120,7 +121,7 @@ def test_weak_evidence_adds_up_and_the_best_pair_is_shown(nlp, monkeypatch):
     extractor = nlp.get_pipe("relation_rbert")
     logits = np.full((3, len(extractor.scheme.classes)), -9.0)
     logits[:, 0] = 0
-    logits[:, extractor.scheme.own_class(("WORKS_FOR", False))] = -1.0, -0.5, -2.0
+    logits[:, extractor.scheme.own_class(Link("WORKS_FOR", False))] = -1.0, -0.5, -2.0
     monkeypatch.setattr(type(extractor.model), "predict", lambda model, batch: logits)
     doc = nlp("Ada Acme Acme Acme")
     (fact,), odds = doc._.facts, np.exp([-1.0, -0.5, -2.0]).sum()

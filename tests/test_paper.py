@@ -95,7 +95,7 @@ def test_training_follows_adam_with_a_falling_rate_and_a_global_clip(encoder):
         expected.append(loss.item())
 
     settings = spacy.util.load_config(ROOT / "configs" / "paper.cfg")["training"]["optimizer"]
-    settings["learn_rate"]["steps"] = steps
+    settings["learn_rate"].update(steps=steps, peak=10 * rate)  # The model caps it, as in `paper`.
     optimizer, found = spacy.registry.resolve({"optimizer": settings})["optimizer"], []
     for _ in range(steps):
         found.append(nlp.update(examples_of(nlp, docs), sgd=optimizer)["relation_rbert"])
