@@ -56,6 +56,7 @@ def native(**fields):
 FILES = {
     "a.PubTator": PUBTATOR.encode(),
     "windows.txt": codecs.BOM_UTF8 + ("\n" + PUBTATOR).replace("\n", "\r\n").encode(),
+    "padded.txt": PUBTATOR.replace("\n", "  \n").encode(),
     "twice.txt": 2 * PUBTATOR.encode(),
     "utf16.txt": PUBTATOR.encode("utf-16"),
     "a.txt.gz": gzip.compress(PUBTATOR.encode()),

@@ -35,7 +35,6 @@ def is_title(line: str) -> bool:
 
 
 def read_pubtator(file: InputFile) -> Iterator[Record]:
-    # Offsets count a title's spaces at its end, so the lines are not stripped.
     lines = enumerate(re.split(r"\r\n?|\n", file.read_text()), 1)
     documents: list[list[tuple[int, str]]] = []
     last_id = None
@@ -68,6 +67,10 @@ def _record(file: InputFile, lines: list[tuple[int, str]]) -> Record:
                     f"{file}, line {number}: neither a mention (id, start, end, text, type) nor a "
                     "relation (id, label, two ids), with tabs between the cells. Correct it."
                 )
+    # Offsets may count the spaces at a title's end, or an editor may have added those later.
+    texts = record.text, " ".join(map(str.rstrip, parts))
+    fitting = [sum(text[m.start : m.end] == m.quote for m in record.mentions) for text in texts]
+    record.text = texts[fitting[1] > fitting[0]]
     record.mentions = with_separate_ids(record.mentions, facts)
     record.link_ids(facts)
     return record
