@@ -38,7 +38,7 @@ def documents() -> Iterator[tuple[str, dict[str, Any]]]:
         "1,000,000 characters of such words": " ".join(f"{n:03}" + "!)" * 2498 for n in range(200)),
     }
     yield from ((name, {"text": text}) for name, text in texts.items())
-    yield "A table of 5,000 entities as one sentence", table("\n")
+    yield "A table of 5,000 entities as one sentence", table(" | ")
     yield "The same, with a sentence for each row of 10", table(".\n")
 
 
