@@ -31,7 +31,7 @@ vars:
         WORKS_FOR: {head: "PERSON", tail: "ORG"}
       configs:
         small:
-          training: {max_epochs: 4}
+          training: {max_epochs: 3}
           components: {ner: {threshold: 0.4}, relation_rbert: {no_relation_weight: 1.5}}
     semeval2010: {train: "TRAIN_FILE.TXT", test: "TEST_FILE_FULL.TXT"}
     conll04:
