@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import spacy
-from helpers import examples_of
+from helpers import examples_of, scores_of, with_entities
 from spacy.tokens import DocBin
 
 from spacy_rbert import optimize, read_annotations
@@ -73,3 +73,13 @@ def test_a_corpus_has_all_its_relations(stored, expected):
         assert json.loads(json.dumps(doc._.rels)) == result["rels"]
         assert [span.text for span in extractor.candidates(doc).spans] == result["entities"]
     assert read_annotations(stored / "corpus.spacy")[1].relations.kept == 9
+
+
+def test_a_pair_still_sees_only_its_own_sentences_after_saving_again(stored, tmp_path):
+    wider = {"components": {"relation_rbert": {"suggester": {"max_sentences": 1}}}}
+    spacy.load(stored / "single_pass", config=wider).to_disk(tmp_path)
+    nlp = spacy.load(tmp_path)
+    alone = with_entities(nlp, "Ada works for Acme .")
+    followed = with_entities(nlp, "Ada works for Acme . Bo visited Oslo .")
+    short, long = scores_of(nlp, [alone, followed])
+    assert len(long) == 6 and long[0] == pytest.approx(short[0], abs=1e-5)
