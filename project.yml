@@ -2,7 +2,7 @@ title: "Relation extraction with spacy-rbert"
 description: >-
   `spacy project run train` converts a corpus, trains a pipeline on it, evaluates it and makes an
   int8 copy. To set variables, give the folder first:
-  `spacy project run train . --vars.corpus conll04`.
+  `spacy project run train . --vars.seed 1`.
 
 vars:
   # A folder in `data` with files named train.*, dev.* and test.*, in any format that `convert`
@@ -13,6 +13,8 @@ vars:
   config: "small"
   seed: 0
   gpu_id: -1
+  # For `cross-validate`: into how many parts the annotations are divided.
+  folds: 5
   # For `distill` and `adapt`: files or folders of unlabelled text, with spaces between them.
   texts: ""
   # For `distill`: how many copies of each training text to add, with words changed.
@@ -21,7 +23,7 @@ vars:
   model: "model-best"
   package_name: "relations"
   package_version: "0.1.0"
-  # For a corpus: other file names, its schema, and changes to a config.
+  # For a corpus: other file names, its schema, its teachers, and changes to a config.
   corpora:
     starter:
       schema:
@@ -66,7 +68,15 @@ vars:
         - "Negative_Correlation"
         - "Positive_Correlation"
     # Its 500 dev documents are the training set, so the scores do not compare with published ones.
-    redocred: {train: "dev_revised.json", test: "test_revised.json"}
+    redocred: {train: "dev_revised.json", test: "test_revised.json", label_names: "rel_info.json"}
+    general:
+      train: ["train_revised.json", "dev_revised.json"]
+      test: "test_revised.json"
+      label_names: "rel_info.json"
+      documents: false
+      configs:
+        small: {training: {max_epochs: 5}}
+        base: {training: {max_epochs: 5}}
 
 # Third-party copies of the benchmarks, fetched by `spacy project assets --extra`.
 assets:
@@ -150,11 +160,21 @@ assets:
     url: "https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/test_revised.json"
     checksum: "0e4f0c35e8c62aed53a4c3a897fe7b48"
     extra: true
+  - dest: "assets/redocred/train_revised.json"
+    description: "Re-DocRED (Tan et al. 2022; Yao et al. 2019)"
+    url: "https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/train_revised.json"
+    extra: true
+  - dest: "assets/redocred/rel_info.json"
+    description: "The names of DocRED's labels (Yao et al. 2019)"
+    url: "https://raw.githubusercontent.com/guojiapub/PEMSCL/07f0aaa66fe1d89e7984bd43c822359dd7f551a2/meta/rel_info.json"
+    extra: true
 
 directories: ["packages"]
 
 workflows:
   train: ["prepare", "fit", "evaluate", "optimize"]
+  cross-validate: ["fit-folds"]
+  pretrain: ["prepare-general", "fit-general"]
   distill: ["prepare", "fit", "teach"]
   adapt: ["prepare", "adapt-encoder", "fit-adapted"]
   paper: ["prepare-paper", "fit-paper"]
@@ -162,11 +182,12 @@ workflows:
 
 commands:
   - name: "prepare"
-    help: "Convert the corpus, and fit the config's pipeline and training length to it"
+    help: "Convert or label the corpus, and fit the config's pipeline and training length to it"
     script:
       - >-
         python -m spacy_rbert prepare "${vars.data}/${vars.corpus}" "configs/${vars.config}.cfg"
         "corpus/${vars.corpus}" "training/${vars.corpus}/${vars.config}/config.cfg"
+        --gpu-id ${vars.gpu_id}
 
   - name: "fit"
     help: "Train the pipeline"
@@ -212,6 +233,28 @@ commands:
       - >-
         python -m spacy_rbert package "training/${vars.corpus}/${vars.config}/${vars.model}" packages
         --name "${vars.package_name}" --version "${vars.package_version}"
+
+  - name: "fit-folds"
+    help: "Train once for each fold of the annotations, and pool the scores"
+    script:
+      - >-
+        python -m spacy_rbert cross-validate "${vars.data}/${vars.corpus}" "configs/${vars.config}.cfg"
+        "training/${vars.corpus}/${vars.config}-folds" --folds ${vars.folds}
+        --seed ${vars.seed} --gpu-id ${vars.gpu_id}
+
+  - name: "prepare-general"
+    help: "Convert Re-DocRED, which `spacy project assets --extra` downloads"
+    script:
+      - >-
+        python -m spacy_rbert prepare "${vars.data}/redocred" "configs/${vars.config}.cfg"
+        corpus/general "training/general/${vars.config}/config.cfg" --name general
+
+  - name: "fit-general"
+    help: "Train a pipeline of general relations, for `init --from`"
+    script:
+      - >-
+        python -m spacy_rbert fit "training/general/${vars.config}/config.cfg"
+        "training/general/${vars.config}" --system.seed ${vars.seed} --gpu-id ${vars.gpu_id}
 
   - name: "teach"
     help: "Train `small` on the trained pipeline's probabilities, score it, and make it int8"

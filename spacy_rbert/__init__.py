@@ -20,6 +20,7 @@ from .workflows.adapt import adapt
 from .workflows.distill import distill
 from .workflows.init import init
 from .workflows.optimize import optimize
+from .workflows.suggest import suggest
 
 __all__ = [
     "Concept",
@@ -42,5 +43,6 @@ __all__ = [
     "render",
     "score_facts",
     "score_relations",
+    "suggest",
     "to_rows",
 ]

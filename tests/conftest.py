@@ -2,6 +2,7 @@ import os
 
 import pytest
 import spacy
+import torch
 from helpers import (
     PER_PAIR,
     SINGLE_PASS,
@@ -10,6 +11,8 @@ from helpers import (
     build_joint,
     gold_docs,
     save_encoder,
+    save_entailment_model,
+    save_hub_recogniser,
     train,
 )
 from hypothesis import settings
@@ -24,11 +27,24 @@ settings.load_profile("seeded")
 def pytest_configure():
     # The test processes inherit this. With more threads than cores, PyTorch is many times slower.
     os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     return save_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def teacher(tmp_path_factory):
+    encoder = save_encoder(tmp_path_factory.mktemp("encoder"))
+    return save_entailment_model(encoder, tmp_path_factory.mktemp("teacher"))
+
+
+@pytest.fixture(scope="session")
+def hub_ner(tmp_path_factory):
+    encoder = save_encoder(tmp_path_factory.mktemp("encoder"))
+    return save_hub_recogniser(encoder, tmp_path_factory.mktemp("ner"))
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,13 @@
 """A tiny encoder, a tiny corpus and a short training loop."""
 
+import contextlib
+import json
 import re
+import shlex
 import string
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -13,6 +17,7 @@ import transformers
 from spacy.training import Example
 from thinc.api import fix_random_seed
 from typer.testing import CliRunner
+from weasel.util import load_project_config
 
 from spacy_rbert import Relation
 from spacy_rbert.cli import app
@@ -151,3 +156,89 @@ def python(*args, **kwargs):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **kwargs)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+PEOPLE = ["Ada", "Bo", "Cy", "Di", "Ed", "Flo"]
+FIRMS = ["Acme", "Zenith", "Kol", "Mux", "Nib", "Pry"]
+VERBS = {"works for": "WORKS_FOR", "founded": "FOUNDED", "visited": None}
+
+
+def sentences_of(verbs=VERBS):
+    """Give a record for each person, verb and firm, with its entities and any relation."""
+    records = []
+    for person, (verb, label), firm in product(PEOPLE, verbs.items(), FIRMS):
+        text = f"{person} {verb} {firm} ."
+        head = {"start": 0, "end": len(person), "label": "PERSON"}
+        tail = {"start": text.index(firm), "end": len(text) - 2, "label": "ORG"}
+        rels = [{"head": head, "label": label, "tail": tail}] if label else []
+        records.append({"text": text, "ents": [head, tail], "rels": rels})
+    return records
+
+
+def write_jsonl(path, records, fields=("text", "ents", "rels")):
+    lines = (json.dumps({name: record[name] for name in fields}) for record in records)
+    path.write_text("\n".join(lines))
+    return path
+
+
+def _fine_tune(kind, encoder, folder, names, batch, steps):
+    torch.manual_seed(0)
+    options = {"id2label": dict(enumerate(names)), **NO_DROPOUT}
+    model = kind.from_pretrained(encoder, **options).train()
+    optimizer = torch.optim.Adam(model.parameters(), 3e-3)
+    for _ in range(steps):
+        rows = torch.randint(len(batch["labels"]), [32])
+        model(**{name: tensor[rows] for name, tensor in batch.items()}).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
+    return str(folder)
+
+
+def save_entailment_model(encoder, folder):
+    """Save a model for which a sentence implies another if it has the same one of `VERBS`."""
+    cases = list(product(VERBS, VERBS, PEOPLE, FIRMS))
+    premises = [f"{person} {verb} {firm} ." for verb, _, person, firm in cases]
+    hypotheses = [f"{person} {verb} {firm}." for _, verb, person, firm in cases]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
+    batch = dict(tokenizer(premises, hypotheses, padding=True, return_tensors="pt"))
+    batch["labels"] = torch.tensor([int(x == y != "visited") for x, y, _, _ in cases])
+    kind = transformers.AutoModelForSequenceClassification
+    return _fine_tune(kind, encoder, folder, ["neutral", "ENTAILMENT"], batch, 400)
+
+
+def save_hub_recogniser(encoder, folder):
+    """Save a token classifier that calls `PEOPLE` PER, and `FIRMS` ORG."""
+    texts = [record["text"].split() for record in sentences_of()]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
+    batch = tokenizer(texts, is_split_into_words=True, padding=True, return_tensors="pt")
+    tags = dict.fromkeys(PEOPLE, 1) | dict.fromkeys(FIRMS, 2)
+    labels = [
+        [-100 if i is None else tags.get(words[i], 0) for i in batch.word_ids(row)]
+        for row, words in enumerate(texts)
+    ]
+    kind, batch = (
+        transformers.AutoModelForTokenClassification,
+        {**batch, "labels": torch.tensor(labels)},
+    )
+    return _fine_tune(kind, encoder, folder, ["O", "B-PER", "B-ORG"], batch, 40)
+
+
+def quicken(project, encoder, steps=100):
+    """Make a project's `small` one that the tiny encoder learns from in seconds."""
+    config = spacy.util.load_config(project / "configs" / "small.cfg")
+    config["paths"]["encoder"] = encoder
+    for name in {"shared_encoder", "given_entities"} & set(config):
+        config[name].update(max_encoder_rate=5e-3, max_head_rate=1e-2, mask_rate=0.0)
+    config["training"]["optimizer"]["learn_rate"]["peak"] = 1e-2
+    config["training"]["max_steps"] = steps
+    config.to_disk(project / "configs" / "small.cfg", interpolate=False)
+
+
+def run_commands(project, *names):
+    """Run some of a project's commands in this process, and return what they print."""
+    commands = {command["name"]: command for command in load_project_config(project)["commands"]}
+    lines = [line for name in names for line in commands[name]["script"]]
+    with contextlib.chdir(project):
+        return "".join(cli(*shlex.split(line)[3:]) for line in lines)

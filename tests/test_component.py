@@ -138,9 +138,11 @@ def test_an_unknown_entity_type_warns_once_and_can_be_mapped(model):
         return nlp(doc)._.rels
 
     nlp = spacy.load(model)
+    other = nlp.make_doc("Oslo , May , Bo")
+    other.ents = [Span(other, 0, 1, "CITY"), Span(other, 2, 3, "DATE")]
     with warnings.catch_warnings(record=True, action="always") as caught:
-        (plain,), _ = run(nlp), run(nlp)
-    assert ["'PER'" in str(w.message) and "entity_map" in str(w.message) for w in caught] == [True]
+        (plain,), _ = run(nlp), nlp(other)
+    assert ['entity_map = {"PER": "PERSON"}' in str(w.message) for w in caught] == [True]
     with warnings.catch_warnings(action="error"):
         config = {"components": {"relation_rbert": {"entity_map": {"PER": "PERSON"}}}}
         (mapped,) = run(spacy.load(model, config=config))
@@ -164,7 +166,7 @@ def test_no_relation_weight_scales_the_odds_of_no_relation(model):
 def test_dates_and_numbers_that_the_model_never_saw_are_in_no_relation(nlp):
     extractor, doc = nlp.get_pipe("relation_rbert"), nlp.make_doc("Ada works for Acme .")
     doc.ents = [doc.char_span(0, 3, "PERSON"), doc.char_span(14, 18, "DATE")]
-    with pytest.warns(UserWarning, match="'DATE', so such entities are in no relation"):
+    with pytest.warns(UserWarning, match=r"\['DATE'\] are in no relation"):
         assert not extractor(doc)._.rels
     assert "no type DATE" in extractor.explain(doc)[0].reason
     extractor.cfg["entity_map"]["DATE"] = "ORG"

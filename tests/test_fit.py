@@ -1,11 +1,14 @@
 """`fit`: which checkpoint ships, and what happens to earlier results."""
 
 import json
+import re
 
 import pytest
 import spacy
 from helpers import ROOT, cli
 
+from spacy_rbert import progress
+from spacy_rbert.workflows import loop
 from spacy_rbert.workflows.fit import compare_checkpoints
 
 
@@ -41,11 +44,46 @@ def test_finished_results_stay_until_new_ones_are_whole(fit, tmp_path):
     first = contents(run / "model-best")
     fit("--system.seed", 1, before_update={"@callbacks": "test.Interrupt.v1"}, status=130)
     assert contents(run / "model-best") == first and (run / "metrics.json").exists()
-    assert spacy.load(run / "unfinished" / "model-last").pipe_names == ["ner", "relation_rbert"]
     fit("--system.seed", 1)
     assert contents(run / "previous" / "model-best") == first != contents(run / "model-best")
     assert (run / "previous" / "metrics.json").exists() and not (run / "metrics.json").exists()
     assert not (run / "unfinished").exists()
+
+
+STEPS = []
+
+
+@spacy.registry.callbacks("test.Watch.v1")
+def build_watch():
+    def watch(nlp, info):
+        pipe = nlp.get_pipe("relation_rbert")
+        STEPS.append((info["step"], pipe.to_bytes()))
+        if len(STEPS) == 4:
+            raise KeyboardInterrupt
+
+    return watch
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_stopped_run_continues_unless_its_config_changed(fit, tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "WORK_PER_SAVING", 0)
+    STEPS.clear()
+    watch = {"@callbacks": "test.Watch.v1"}
+    fit("--system.seed", 0, before_update=watch, status=130)
+    printed = fit("--system.seed", seed, before_update=watch)
+    steps, weights = zip(*STEPS, strict=True)
+    if seed:
+        assert "Starting again" in printed and steps == (0, 1, 2, 3, 0, 1, 2, 3, 4)
+    else:
+        assert "Continuing" in printed and steps == (0, 1, 2, 3, 3, 4)
+        assert weights[2] != weights[3] == weights[4] != weights[5]
+    assert not list((tmp_path / "run").rglob("training.json"))
+
+
+def test_a_log_shows_the_time_left(fit, monkeypatch):
+    monkeypatch.setattr(progress, "FIRST_REPORT", 0)
+    assert re.search(r"Training: \d+% done, about \d+ s left", fit())
 
 
 @pytest.mark.parametrize(

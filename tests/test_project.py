@@ -9,7 +9,20 @@ import shutil
 
 import pytest
 import spacy
-from helpers import ROOT, cli, examples_of, gold_docs, python, save_encoder
+import yaml
+from fastapi.testclient import TestClient
+from helpers import (
+    ROOT,
+    cli,
+    examples_of,
+    gold_docs,
+    python,
+    quicken,
+    run_commands,
+    save_encoder,
+    sentences_of,
+    triples,
+)
 
 from spacy_rbert import RbertError, convert, init, read_annotations
 from spacy_rbert.io.formats.corpus import write_corpus
@@ -18,6 +31,10 @@ from spacy_rbert.workflows.prepare import prepare
 SMALL = "sentence-transformers/all-MiniLM-L12-v2"
 STARTER = ROOT / "assets" / "starter"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def readme_block(language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)[0]
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +59,7 @@ def project(installed, encoder, tmp_path_factory):
     python("-m", "spacy_rbert", "init", ".", cwd=folder, env=installed)
     for news in "train_news", "dev_articles", "test_articles":  # The plain sentences are quicker.
         (folder / "assets" / "starter" / f"{news}.jsonl").unlink()
-    config = spacy.util.load_config(folder / "configs" / "small.cfg")
-    config["paths"]["encoder"] = encoder
-    config["shared_encoder"].update(max_encoder_rate=5e-3, max_head_rate=1e-2, mask_rate=0.0)
-    config["training"]["optimizer"]["learn_rate"]["peak"] = 1e-2
-    config["training"]["max_steps"] = 100
-    config.to_disk(folder / "configs" / "small.cfg", interpolate=False)
+    quicken(folder, encoder)
     printed = python("-m", "spacy", "project", "run", "train", cwd=folder, env=installed)
     assert "gold relations are between candidate" in printed
     shutil.copy(STARTER / "train.jsonl", folder / "annotations.jsonl")
@@ -105,6 +117,60 @@ def test_the_docs_examples_run_and_their_links_lead_somewhere(page, project, enc
             assert convert("example.jsonl", "example.spacy").relations.kept == 1
     for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
         assert (page.parent / link).exists()
+
+
+def test_the_readmes_schema_trains_a_pipeline(teacher, hub_ner, encoder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "relations.yml").write_text(readme_block("yaml"))
+    (tmp_path / "articles").mkdir()
+    for number, record in enumerate(sentences_of()):
+        (tmp_path / "articles" / f"{number}.txt").write_text(record["text"])
+    (command,) = re.findall(
+        "spacy-rbert (init my-project --schema[^`\n]*)", PAGES[0].read_text("utf-8")
+    )
+    cli(*command.split(), "--teacher", teacher, "--ner", hub_ner)
+    quicken(tmp_path / "my-project", encoder)
+    run_commands(tmp_path / "my-project", "prepare", "fit")
+    nlp = spacy.load("my-project/training/data/small/model-best")
+    assert triples(nlp("Flo works for Nib .")) == [("Flo", "WORKS_FOR", "Nib")]
+
+
+def test_the_recipe_for_http_serves_relations(project, monkeypatch):
+    monkeypatch.chdir(project)
+    page, names = (ROOT / "docs" / "serving.md").read_text("utf-8"), {}
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
+    texts = [doc.text for doc in read_annotations(STARTER / "train.jsonl")[0][:20]]
+    client = TestClient(names["app"])
+    served = client.post("/relations", json={"texts": texts}).json()
+    assert any(served) and served == [list(doc._.rels) for doc in names["nlp"].pipe(texts)]
+    assert client.post("/relations", json={"texts": ["a" * 100_001]}).status_code == 422
+
+
+def test_pretraining_gives_a_sentence_model_with_named_labels(encoder, tmp_path):
+    def document(record):
+        words = record["text"].split()
+        places = [0, 1], [len(words) - 2, len(words) - 1]
+        vertices = [
+            [{"sent_id": 0, "pos": x, "type": kind}]
+            for x, kind in zip(places, ["PER", "ORG"], strict=True)
+        ]
+        vertices.append([{"sent_id": 1, "pos": [0, 1], "type": "LOC"}])
+        labels = [{"h": 0, "t": 1, "r": "P108"}, {"h": 1, "t": 2, "r": "P17"}] * ("works" in words)
+        return {"sents": [words, ["Oslo", "."]], "vertexSet": vertices, "labels": labels}
+
+    init(tmp_path)
+    project = yaml.safe_load((tmp_path / "project.yml").read_text())
+    project["assets"] = []  # These files do not have their checksums.
+    (tmp_path / "project.yml").write_text(yaml.safe_dump(project))
+    documents, folder = list(map(document, sentences_of())), tmp_path / "assets" / "redocred"
+    folder.mkdir()
+    for name, part in ("train", documents[8:]), ("dev", documents[4:8]), ("test", documents[:4]):
+        (folder / f"{name}_revised.json").write_text(json.dumps(part))
+    (folder / "rel_info.json").write_text('{"P108": "employer"}')
+    quicken(tmp_path, encoder)
+    assert "train: 100 documents" in run_commands(tmp_path, *project["workflows"]["pretrain"])
+    nlp = spacy.load(tmp_path / "training" / "general" / "small" / "model-best")
+    assert triples(nlp("Flo works for Nib . Oslo .")) == [("Flo", "employer", "Nib")]
 
 
 def test_the_starter_sets_share_no_person_and_no_company_that_is_in_a_relation():

@@ -73,7 +73,7 @@ def test_errors_are_sorted_by_cause_and_agree_with_the_scores(nlp, mistakes):
     evaluation = evaluate(nlp, mistakes)
     assert [(outcome.document, outcome.cause) for outcome in evaluation.outcomes] == [
         (1, "correct"),
-        (1, "entity missed"),
+        (1, "missed even with gold entities"),
         (2, "never a candidate"),
         (3, "wrong direction"),
         (4, "wrong label"),
@@ -87,12 +87,26 @@ def test_errors_are_sorted_by_cause_and_agree_with_the_scores(nlp, mistakes):
     assert [row[name] for name in ("WORKS_FOR", "(none)", "(reversed)")] == [1, 2, 1]
 
 
+def test_the_recogniser_is_blamed_for_what_gold_entities_would_mend(model, corpus):
+    nlp = spacy.load(model)
+    nlp.get_pipe("entity_ruler").add_patterns([{"label": "ORG", "pattern": "Zenith ."}])
+    evaluation = evaluate(nlp, corpus)
+    errors = [(x.cause, x.note) for x in evaluation.outcomes if x.document == 6]
+    assert errors[0] == ("entity missed", "found 'Zenith .' (ORG) for 'Zenith'")
+    assert {cause for cause, _ in errors[1:]} <= {"spurious entity"}
+    lost = 100 * (1 - evaluation.scores["rel_e2e_micro_f"])
+    assert lost > 0 and f"model loses 0.0, and the recogniser {lost:.1f}" in evaluation.html()
+    assert evaluation.summary_table().rows[0][:2] == ["Entities", pytest.approx(11 / 13)]
+
+
 def test_the_command_prints_tables_and_writes_both_files(model, mistakes, tmp_path):
     files = "--output", tmp_path / "scores.json", "--html", tmp_path / "report.html"
     printed = cli("evaluate", model, mistakes, *files)
     assert all(title in printed for title in ("Confusion", "Thresholds", "Errors", "Scores"))
     assert json.loads((tmp_path / "scores.json").read_text())["rel_micro_f"] == pytest.approx(0.2)
-    assert (tmp_path / "report.html").read_text().count("<figure>") == 6
+    page = unescape((tmp_path / "report.html").read_text())
+    assert page.count("<figure>") == 6
+    assert "Document 4: gold Ada -FOUNDED-> Acme; predicted Ada -WORKS_FOR-> Acme at" in page
 
 
 @needs_browser

@@ -92,14 +92,14 @@ def test_unreachable_and_unannotated_gold_is_reported(encoder, capsys):
         train(build(encoder, spans_key="typo"), 0)
 
 
-def test_labels_are_fixed_at_initialize(encoder):
+def test_labels_come_from_initialize_and_from_later_examples(encoder):
     nlp = build(encoder)
     pipe = nlp.get_pipe("relation_rbert")
     assert [pipe.add_label("EXTRA"), pipe.add_label("EXTRA")] == [1, 0]
     train(nlp, 0, gold_docs(nlp)[:1])
     assert pipe.labels == ("EXTRA", "WORKS_FOR")
-    with pytest.raises(RbertError, match="'FOUNDED' was not in the data"):
-        nlp.update(examples_of(nlp))
+    nlp.update(examples_of(nlp))
+    assert pipe.labels == ("BASED_IN", "EXTRA", "FOUNDED", "RIVAL", "WORKS_FOR")
     other = build(encoder).get_pipe("relation_rbert")
     other.initialize(lambda: examples_of(nlp), labels=pipe.label_data)
     assert other.labels == pipe.labels

@@ -8,7 +8,7 @@ import warnings
 import typer
 
 from ..errors import RbertError
-from . import data, extract, models, teaching
+from . import data, extract, improving, models, project, teaching
 from .printing import errors, visible
 
 app = typer.Typer(
@@ -20,11 +20,13 @@ app = typer.Typer(
 for command in (
     data.convert,
     data.inspect,
-    data.init,
-    data.prepare,
+    project.init,
+    project.prepare,
     models.evaluate,
     models.optimize,
     extract.extract,
+    improving.suggest,
+    improving.cross_validate,
     teaching.distill,
     teaching.adapt,
     models.package,

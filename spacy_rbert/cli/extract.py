@@ -38,7 +38,7 @@ def extract(
     text_field: TextField = "text",
     id_field: Annotated[str | None, Option(help="The one with the id. Default: id.")] = None,
     input_format: InputFormat = None,
-    ner: Annotated[str | None, Option(help="A spaCy pipeline that finds the entities.")] = None,
+    ner: Annotated[str | None, Option(help="A spaCy pipeline or Hub model for entities.")] = None,
     threshold: Annotated[float | None, Option(help="The lowest score to keep.")] = None,
     entity_map: Annotated[
         list[str] | None, Option(help="THEIRS=OURS, to rename an entity type. Can be repeated.")

@@ -33,9 +33,10 @@ def fit(
         choice = fitting.fit(
             read_config(config, parse_config_overrides(context.args)), output, gpu_id
         )
+    name = "Dev agreement" if choice.is_agreement else "Dev score"
     say(
-        f"Dev score: {100 * choice.last:.1f} at the end and {100 * choice.best:.1f} at best, with "
-        f"a noise of {100 * choice.noise:.1f}."
+        f"{name}: {100 * choice.last:.1f} at the end and {100 * choice.best:.1f} at best, give or "
+        f"take {100 * choice.noise:.1f}, from {choice.gold} relations."
     )
     shipped = "the last checkpoint" if choice.ships_last else "the best checkpoint"
     say(f"Wrote {output / fitting.BEST}: {shipped}")
@@ -62,10 +63,16 @@ def evaluate(
 ) -> None:
     """Score a pipeline on a corpus."""
     use_gpu(gpu_id)
-    evaluation = evaluating.evaluate(model, corpus)
+    report(evaluating.evaluate(model, corpus), output, html)
+
+
+def report(evaluation: evaluating.Evaluation, output: Path | None, html: Path | None) -> None:
     print_matrix(evaluation.confusion_table())
     for table in evaluation.threshold_table(), evaluation.cause_table(), *evaluation.score_tables():
         print_table(table)
+    print_table(evaluation.summary_table())
+    for line in evaluation.remarks():
+        say(line)
     if output:
         write_text(output, json.dumps(evaluation.scores, indent=2, ensure_ascii=False))
     if html:

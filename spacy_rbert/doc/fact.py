@@ -209,6 +209,18 @@ def set_facts(
     doc.user_data.update(writer.records)
 
 
+def rename_labels(doc: Doc, names: Mapping[str, str]) -> None:
+    """Give new names to some labels of a Doc's relations and facts."""
+    if has_rels(doc):
+        facts = [
+            {**x, "label": names.get(x.label, x.label), "evidence": ()} for x in assigned_facts(doc)
+        ]
+        rels = [
+            Relation(x.head, x.tail, names.get(x.label, x.label), x.score) for x in get_rels(doc)
+        ]
+        set_facts(doc, facts, rels=rels)
+
+
 class _Writer:
     """Makes the records of facts, and those of each concept once."""
 

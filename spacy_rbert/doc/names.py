@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .breaks import COMPANY_FORMS
@@ -16,12 +16,14 @@ def _set(words: str) -> frozenset[str]:
 
 _PERSON_TYPES = _set("per pers person persona peop people")
 _ORGANISATION_TYPES = _set("org organisation organization company corp corporation")
+_PLACE_TYPES = _set("gpe loc location place")
 
 _GENDERS = {"mr": "male", "sir": "male", "mrs": "married", "ms": "female", "miss": "female"}
 _TITLES = _set("capt col dame dr gen gov lord lt president prof professor rep rev sen sgt")
 _TITLES |= _GENDERS.keys()
 _GENERATIONS = _set("jr sr ii iii iv")
 
+_STOP = re.compile(r"(?<!\d)\.|\.(?!\d)")
 _SMALL_WORDS = _set("& - and for in of on the")
 _SPELLINGS = {"company": "co", "corporation": "corp", "incorporated": "inc", "limited": "ltd"}
 _LEGAL_FORMS = COMPANY_FORMS | _set("& ab bv lp nv pvt sa se spa")
@@ -36,6 +38,20 @@ class Name(NamedTuple):
     words: Words
     gender: str = ""
     """What a title says of a person."""
+
+
+def same_kind(entity_type: str, types: Iterable[str]) -> str | None:
+    """Find what other annotators call an entity type, as `PER` is `PERSON`."""
+    name, others = entity_type.casefold(), sorted(types)
+    kinds = _PERSON_TYPES, _ORGANISATION_TYPES, _PLACE_TYPES
+    kind = next((kind for kind in kinds if name in kind), frozenset())
+    ranked = [x for x in others if x == entity_type] + [x for x in others if x.casefold() == name]
+    return next(iter(ranked + [x for x in others if x.casefold() in kind]), None)
+
+
+def name_key(text: str) -> str:
+    """Give what the ways of writing one name or id have in common, for looking it up."""
+    return " ".join(without_legal_form(_words(text)))
 
 
 def read_name(text: str, entity_type: str, word_before: str = "") -> Name:
@@ -53,7 +69,8 @@ def read_name(text: str, entity_type: str, word_before: str = "") -> Name:
 
 def _words(text: str) -> Words:
     text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").strip()
-    text = re.sub(r"(?<!\d)\.|\.(?!\d)", "", text.removesuffix("'s"))
+    text = text.removesuffix("'s")
+    text = _STOP.sub("", text) if "." in text else text
     words = text.replace(", ", " ").split()
     return tuple(words[1:] if words[1:] and words[0] == "the" else words)
 

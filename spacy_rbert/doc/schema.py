@@ -26,13 +26,15 @@ SECTION_NAME = re.compile(r"\w(?:[\w:/ -]*\w)?")
 _EXAMPLE = '{"WORKS_FOR": {"head": "PERSON", "tail": ["ORG", "GPE"], "symmetric": false}}'
 
 
-class _Rule(BaseModel):
+class Rule(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     label: str
     head: str | list[str] = ANY
     tail: str | list[str] = ANY
     symmetric: bool = False
+    says: str | list[str] = []
+    """Sentences that state the relation, for a teacher. A trained model has no use for them."""
 
     def signatures(self) -> Iterable[Signature]:
         heads, tails = ([x] if isinstance(x, str) else x for x in (self.head, self.tail))
@@ -57,7 +59,10 @@ class Schema:
                     f'[{{"label": "{label}", "head": "PERSON", "tail": "ORG"}}].',
                 )
             written = [{**rule, "label": label} for label, rule in written.items()]
-        rules = [_parse_rule(rule) for rule in written]
+        return cls.of_rules([_parse_rule(rule) for rule in written])
+
+    @classmethod
+    def of_rules(cls, rules: Collection[Rule]) -> Self:
         typed = [rule for rule in rules if {"head", "tail"} & rule.model_fields_set]
         signatures = [signature for rule in typed for signature in rule.signatures()]
         return cls.of(signatures, [rule.label for rule in rules if rule.symmetric])
@@ -82,6 +87,10 @@ class Schema:
         return Schema({**self.joins, **other.joins}, self.symmetric | other.symmetric)
 
     @property
+    def signatures(self) -> list[Signature]:
+        return [(label, *pair) for label, pairs in self.joins.items() for pair in sorted(pairs)]
+
+    @property
     def entity_types(self) -> set[str]:
         named = {name for pairs in self.joins.values() for pair in pairs for name in pair}
         return named - {ANY, UNKNOWN}
@@ -97,9 +106,9 @@ class Schema:
         return not self.joins[label].isdisjoint(pairs)
 
 
-def _parse_rule(rule: Any) -> _Rule:
+def _parse_rule(rule: Any) -> Rule:
     try:
-        return _Rule.model_validate(rule)
+        return Rule.model_validate(rule)
     except ValidationError as error:
         first = error.errors()[0]
         raise RbertError(

@@ -89,6 +89,11 @@ def records(doc: Doc, kind: str = FAMILY) -> dict[Any, Any]:
     return {key: doc.user_data[key] for key in found if key[1].startswith(kind)}
 
 
+def stored_labels(doc: Doc) -> set[str]:
+    """Name the labels of a Doc's relations and facts, without making their Spans."""
+    return {record[0] for key, record in records(doc).items() if not key[1].startswith(MENTION)}
+
+
 def records_without(doc: Doc, labels: Collection[str]) -> dict[Any, Any]:
     """Give the records of the relations and facts with other labels, and of their concepts."""
     if not (found := records(doc)):

@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
-from spacy.scorer import PRFScore, Scorer
-from spacy.training import Example
+from spacy.scorer import PRFScore
 
-from ..doc.entities import entity_spans, has_entity_annotation, span_at
-from ..doc.relation import has_rels
+from ..doc.entities import entity_spans, span_at
+from ..doc.provenance import labeller
+from ..doc.relation import Relation
 from ..doc.sentences import sentence_around, sentence_bounds
 from ..io.formats.corpus import read_examples
-from ..pipeline.extractor import RelationExtractor
 from ..pipeline.loading import find_extractor, load_pipeline
-from ..training.reader import on_own_tokens
+from ..training.scoring import AGREEMENT, named_for_corpus
 from .drawing import Arrow, draw
-from .outcomes import CAUSES, CORRECT, Outcome, find_outcomes
+from .outcomes import BOTH_MISSED, CAUSES, CORRECT, ENTITY_MISSED, Outcome
 from .pages import make_page
+from .predictions import Predictions
 from .table import Table, cell
 
 DRAWN = 10
@@ -41,17 +41,61 @@ class Evaluation:
     subject: str
     unit: str = "rel"
     """What the tables and outcomes count: `rel`, or `fact`. A fact is shown as a relation."""
+    labeller: str | None = None
+    """What labelled the corpus, if it is not gold. The scores are then agreement with that."""
+
+    def _score(self, name: str) -> Any:
+        return self.scores.get(AGREEMENT * bool(self.labeller) + name)
+
+    @property
+    def measure(self) -> str:
+        return "Agreement" if self.labeller else "F1"
 
     @property
     def mode(self) -> str:
-        return _MODES["_e2e" if f"{self.unit}_e2e_micro_f" in self.scores else ""]
+        return self._mode("" if self._score(f"{self.unit}_e2e_micro_f") is None else "_e2e")
+
+    def _mode(self, suffix: str) -> str:
+        return _MODES[suffix].replace("gold", "given") if self.labeller else _MODES[suffix]
+
+    @property
+    def _truth(self) -> str:
+        return self.labeller.removeprefix("the ") if self.labeller else "gold"
+
+    def summary_table(self) -> Table:
+        noun = "Relations" if self.unit == "rel" else "Facts"
+        names = {"Entities": "ents_f"}
+        names |= {f"{noun}, {self._mode(x)}": f"{self.unit}{x}_micro_f" for x in ("", "_e2e")}
+        rows = [
+            [title, self._score(name), f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"]
+            for title, name in names.items()
+            if (interval := self._score(f"{name}_interval")) and self._score(name) is not None
+        ]
+        return Table("Summary", ["", self.measure, "95% interval"], rows)
+
+    def remarks(self) -> list[str]:
+        """Say what the summary means."""
+        lines = []
+        on_gold, end_to_end = (self._score(f"{self.unit}{x}_micro_f") for x in ("", "_e2e"))
+        if on_gold is not None and end_to_end is not None:
+            lines.append(
+                f"Of 100 points, the relation model loses {100 * (1 - on_gold):.1f}, and the "
+                f"recogniser {100 * max(0, on_gold - end_to_end):.1f} more."
+            )
+        if self.labeller:
+            lines.append(
+                f"These scores are agreement with {self.labeller}, which labelled this corpus. "
+                "They do not say how often the pipeline is right: annotate some texts for that."
+            )
+        return lines
 
     def score_tables(self) -> list[Table]:
         tables, title = [], "Scores" if self.unit == "rel" else "Scores of facts"
-        end_to_end = self.scores.get(f"{self.unit}_e2e_per_type")
-        for suffix, mode in _MODES.items():
+        title = f"Agreement with {self.labeller}" if self.labeller else title
+        end_to_end = self._score(f"{self.unit}_e2e_per_type")
+        for suffix in _MODES:
             prefix = self.unit + suffix
-            labels = self.scores.get(f"{prefix}_per_type")
+            labels = self._score(f"{prefix}_per_type")
             repeats = suffix == "_e2e_tokens" and labels == end_to_end
             if labels is not None and not repeats:
                 rows = [
@@ -59,15 +103,15 @@ class Evaluation:
                 ]
                 total = sum(row[-1] for row in rows)
                 for mean in "micro", "macro":
-                    means = (self.scores[f"{prefix}_{mean}_{x}"] for x in "prf")
+                    means = (self._score(f"{prefix}_{mean}_{x}") for x in "prf")
                     rows.append([f"{mean} average", *means, total])
-                header = ["Label", "Precision", "Recall", "F1", "Gold"]
-                tables.append(Table(f"{title}, {mode}", header, rows))
+                header = ["Label", "Precision", "Recall", self.measure, "Count"]
+                tables.append(Table(f"{title}, {self._mode(suffix)}", header, rows))
         return tables
 
     def confusion_table(self) -> Table:
         counts: Counter[tuple[str, str]] = Counter()
-        special = {"wrong direction": REVERSED, "entity missed": MISTYPED}
+        special = {"wrong direction": REVERSED, ENTITY_MISSED: MISTYPED, BOTH_MISSED: MISTYPED}
         for cause, gold, predicted, *_ in self.outcomes:
             column = special.get(cause, predicted.label) if predicted else NONE
             counts[gold.label if gold else NONE, column] += 1
@@ -75,7 +119,9 @@ class Evaluation:
         labels = [*sorted(used - {NONE, REVERSED, MISTYPED}), NONE]
         columns = labels + [name for name in (REVERSED, MISTYPED) if name in used]
         rows = [[gold, *(counts[gold, column] for column in columns)] for gold in labels]
-        return Table(f"Confusion, {self.mode}", ["Gold \\ predicted", *columns], rows)
+        return Table(
+            f"Confusion, {self.mode}", [f"{self._truth.capitalize()} \\ predicted", *columns], rows
+        )
 
     @cached_property
     def curve(self) -> list[tuple[float, float, float, float]]:
@@ -92,7 +138,8 @@ class Evaluation:
     def threshold_table(self) -> Table:
         shown = {self.threshold, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99}
         rows = [[f"{point[0]:g}", *point[1:]] for point in self.curve if point[0] in shown]
-        return Table(f"Thresholds, {self.mode}", ["Threshold", "Precision", "Recall", "F1"], rows)
+        header = ["Threshold", "Precision", "Recall", self.measure]
+        return Table(f"Thresholds, {self.mode}", header, rows)
 
     def cause_table(self) -> Table:
         counts = Counter(outcome.cause for outcome in self.outcomes)
@@ -113,7 +160,9 @@ class Evaluation:
         assert shown
         doc, arrows = shown.head.doc, []
         if gold := error.gold:
-            arrows.append(Arrow(gold.head, gold.tail, f"gold: {gold.label}", "#1a7f37", True))
+            arrows.append(
+                Arrow(gold.head, gold.tail, f"{self._truth}: {gold.label}", "#1a7f37", True)
+            )
         if got := error.predicted:
             # The two Docs' tokens may differ.
             head, tail = (
@@ -128,48 +177,34 @@ class Evaluation:
             for span in entity_spans(doc, self.spans_key)
             if passage.start <= span.start and span.end <= passage.end
         ]
-        caption = f"Document {error.document}" + (f": {error.note}" if error.note else "")
+        parts = [f"{self._truth} {_describe(gold)}"] if gold else []
+        parts.append(
+            f"predicted {_describe(got)} at {got.score:.2f}" if got else "predicted nothing"
+        )
+        caption = f"Document {error.document}: " + "; ".join(filter(None, [*parts, error.note]))
         return caption, draw(passage, entities, arrows)
 
 
 def evaluate(model: Language | str | Path, corpus: str | Path) -> Evaluation:
     """Score a pipeline on a `.spacy` corpus, and sort its errors by cause."""
-    nlp = model if isinstance(model, Language) else load_pipeline(model)
-    extractor = find_extractor(nlp)
-    spans_key = extractor.cfg["spans_key"]
-    others = [n for n, pipe in nlp.pipeline if isinstance(pipe, RelationExtractor)][1:]
-    with nlp.select_pipes(disable=others):
-        examples = _predict(nlp, read_examples(Path(corpus), nlp))
-        on_gold = extractor.on_gold_entities(examples)
-        scores = _other_scores(nlp, extractor, examples)
-        scores |= extractor.score(examples, on_gold_entities=on_gold)
-        if end_to_end := any(has_entity_annotation(eg.predicted, spans_key) for eg in examples):
-            tokenised = _predict(nlp, [on_own_tokens(eg.reference) for eg in examples])
-            scores |= extractor.score_as(tokenised, "_e2e_tokens", match_types=True)
-            found = _other_scores(nlp, extractor, tokenised)
-            scores |= {f"ents_tokens_{x}": found.get(f"ents_{x}") for x in "prf"}
-    judged = zip(examples if end_to_end else on_gold, examples, strict=True)
-    unit = extractor.unit(examples)
-    outcomes = [
-        outcome
-        for number, (example, piped) in enumerate(judged, 1)
-        if has_rels(example.reference)
-        for outcome in find_outcomes(
-            extractor, example, piped.predicted, number, unit, end_to_end and unit == "rel"
-        )
-    ]
+    nlp, predictions = model if isinstance(model, Language) else load_pipeline(model), Predictions()
+    predictions.add(nlp, read_examples(Path(corpus), nlp))
     name = nlp.meta["name"] if isinstance(model, Language) else model
-    subject = f"{name} on {corpus}: {len(examples)} documents"
-    return Evaluation(scores, outcomes, extractor.cfg["threshold"], spans_key, subject, unit)
+    return summarise(nlp, predictions, f"{name} on {corpus}")
 
 
-def _predict(nlp: Language, examples: list[Example]) -> list[Example]:
-    docs = nlp.pipe(example.predicted for example in examples)
-    return [Example(doc, eg.reference) for doc, eg in zip(docs, examples, strict=True)]
+def summarise(nlp: Language, predictions: Predictions, subject: str) -> Evaluation:
+    extractor, examples = find_extractor(nlp), predictions.from_text
+    return Evaluation(
+        named_for_corpus(predictions.scores(nlp), examples),
+        predictions.outcomes,
+        extractor.cfg["threshold"],
+        extractor.cfg["spans_key"],
+        f"{subject}: {len(examples)} documents",
+        extractor.unit(examples),
+        labeller(example.reference for example in examples),
+    )
 
 
-def _other_scores(
-    nlp: Language, extractor: RelationExtractor, examples: list[Example]
-) -> dict[str, Any]:
-    with nlp.select_pipes(disable=extractor.name):
-        return Scorer(nlp).score(examples)
+def _describe(rel: Relation) -> str:
+    return f"{rel.head.text} -{rel.label}-> {rel.tail.text}"

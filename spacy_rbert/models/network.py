@@ -1,5 +1,6 @@
 """The PyTorch module that both runtimes run: marks, transformer layers, reducer and scorer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -13,6 +14,8 @@ EMBEDDING_MARK_SIZE = 0.36
 embeddings can be three times as large as another's."""
 STATE_MARK_SIZE = 0.15
 """The standard deviation of a new mark that is added to states."""
+NEW_CLASS_MARGIN = -3.0
+"""A class that is added to a trained model has the logit of "none" plus this, until it learns."""
 
 
 class Network(nn.Module):
@@ -34,6 +37,21 @@ class Network(nn.Module):
         self.reducer = head.reducer.build(width)
         sample = torch.tensor([0, 1]).expand(1, len(self.range_names), 2)
         self.scorer = head.scorer(self.reduce(torch.zeros(1, 1, width), sample).shape[1], n_out)
+
+    @torch.no_grad()
+    def rearrange(self, classes: Sequence[int], features: Sequence[int]) -> None:
+        """Give a trained network other classes and marks. Each is a former index, or -1 if new."""
+        marks = self.marks.data
+        self.marks = nn.Parameter(marks.new_empty(len(features), marks.shape[1]))
+        self.draw_marks()
+        for row, old in enumerate(features):
+            if old >= 0:
+                self.marks[row] = marks[old]
+        output = [module for module in self.scorer.modules() if isinstance(module, nn.Linear)][-1]
+        rows = torch.tensor(classes, device=marks.device)
+        output.out_features = len(classes)
+        output.weight = nn.Parameter(output.weight[rows.clamp(min=0)])
+        output.bias = nn.Parameter(output.bias[rows.clamp(min=0)] + NEW_CLASS_MARGIN * (rows < 0))
 
     @torch.no_grad()
     def draw_marks(self) -> None:

@@ -176,6 +176,13 @@ def shim_of(model: Model) -> NetworkShim:
     return shim
 
 
+def rearrange(model: Model, classes: Sequence[int], types: Sequence[int] = ()) -> None:
+    """Change a trained model's classes and entity types. Each is a former index, or -1 if new."""
+    shim_of(model).rearrange(classes, types, model.attrs["n_types"])
+    model.attrs["n_types"] = len(types)
+    model.set_dim("nO", len(classes), force=True)
+
+
 def scores_spans(model: Model) -> bool:
     return any(isinstance(getattr(shim, "layout", None), Spans) for shim in model.shims)
 

@@ -1,5 +1,6 @@
 """Fetching and saving a Hugging Face encoder, through spacy-transformers."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,9 +9,11 @@ import transformers
 from spacy_transformers.data_classes import HFObjects
 from spacy_transformers.layers.hf_shim import HFShim
 from spacy_transformers.layers.transformer_model import huggingface_from_pretrained
+from thinc.util import get_torch_default_device
 from transformers.initialization import no_init_weights
 
-from ..errors import RbertError
+from ..errors import RbertError, require
+from .deberta import skip_unused_distances
 from .inputs.pieces import WordPieces
 
 
@@ -35,13 +38,33 @@ def fetch_language_model(name: str) -> tuple[Any, Any, int, bool]:
     return model, tokenizer, limit, not report["missing_keys"]
 
 
+def fetch_classifier(name: str, kind: Any, role: str) -> tuple[Any, Any]:
+    """Load a fine-tuned model, as one of transformers' `AutoModelFor` classes, and its tokenizer.
+
+    role: What the model is to be, for messages.
+    """
+    with _explained(name, role):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        model, report = kind.from_pretrained(name, dtype="float32", output_loading_info=True)
+    require(not report["missing_keys"], f"{name} was not trained as {role}. Name a model that was.")
+    tokenizer.model_max_length = WordPieces.of_encoder(name, tokenizer, model.base_model).max_length
+    skip_unused_distances(model)
+    return model.eval().requires_grad_(False).to(get_torch_default_device()), tokenizer
+
+
+def fingerprint(model: Any) -> str:
+    """Identify a fine-tuned model by its last weights, whatever it is called."""
+    last = [parameter.cpu().numpy().tobytes() for parameter in list(model.parameters())[-2:]]
+    return hashlib.sha256(b"".join(last)).hexdigest()
+
+
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explained(name: str, role: str = "the encoder") -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, TypeError, ImportError) as error:
         raise RbertError(
-            f"Cannot load the encoder {name!r}. Name a model on the Hugging "
+            f"Cannot load {role} {name!r}. Name a model on the Hugging "
             f"Face Hub, or a folder with its config, weights and tokenizer files. ({error})"
         ) from error
 

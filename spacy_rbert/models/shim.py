@@ -121,6 +121,12 @@ class NetworkShim(Shim):
         self._state = State(pieces, in_width, n_features, n_out, runtime)
         return network
 
+    def rearrange(self, classes: Sequence[int], types: Sequence[int], n_old_types: int) -> None:
+        """Change a trained network's classes and entity types. Each is a former index, or -1."""
+        features = self.layout.features_for(types, n_old_types)
+        self.trainable.rearrange(classes, features)
+        self._state = replace(self.state, n_features=len(features), n_out=len(classes))
+
     def use_graph(self, graph: bytes) -> None:
         """Replace the PyTorch weights with a quantised ONNX graph of them."""
         self._state = replace(self.state, runtime=Int8Runtime(graph))

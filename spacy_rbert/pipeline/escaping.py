@@ -16,6 +16,13 @@ def build_escaped(value: list[Any]) -> list[Any]:
     return json.loads(json.dumps(value).replace("%24", "$").replace("%25", "%"))
 
 
+def read_setting(value: Any) -> Any:
+    """Give the labels or the schema that a value of a config file stands for."""
+    if isinstance(value, dict) and "@misc" in value:
+        return build_escaped(value["value"])
+    return json.loads(json.dumps(value).replace("$$", "$"))
+
+
 def as_setting(value: Any) -> Any:
     """Give the config value that stands for a list of labels, or a schema."""
     text = json.dumps(value)

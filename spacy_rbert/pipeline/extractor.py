@@ -20,16 +20,18 @@ from wasabi import msg
 from ..doc.candidates import Candidates, Pair, Suggester
 from ..doc.entities import entity_spans, has_entity_annotation
 from ..doc.fact import Fact, has_bare_facts
+from ..doc.names import same_kind
 from ..doc.relation import clear_rels, get_rels, mark_symmetric, set_rels
 from ..doc.schema import Schema, Written
+from ..doc.stored import stored_labels
 from ..errors import RbertError, require
 from ..models.inputs.pieces import Floats
-from ..models.nodes import reads_tokens
+from ..models.nodes import reads_tokens, rearrange
 from ..training.labels import LabelScheme
 from ..training.mistakes import guessed_entities
 from ..training.objectives import Objective, softmax
 from ..training.reader import refuse_lossy_readers
-from ..training.scoring import RelationScorer, score_facts
+from ..training.scoring import RelationScorer, named_for_corpus, score_facts
 from ..training.survey import Survey
 from .explain import Explanation, explain_pairs
 from .recogniser import sample_docs
@@ -96,11 +98,15 @@ class RelationExtractor(StoredPipe):
 
     def _use_scheme(self, scheme: LabelScheme) -> None:
         """Take on the classes, and combine all that the settings say about them in one schema."""
-        self.scheme = scheme
+        self.scheme = scheme = self._usable(scheme)
         seen = Schema.seen_in_training(scheme.signatures if self.cfg["strict_types"] else ())
         undirected = Schema(symmetric=scheme.symmetric.union(self.cfg["symmetric"]))
         self.schema = seen | undirected | Schema.parse(self.cfg["schema"])
         self.types = TypeRules(self.name, scheme, self.schema)
+
+    def _usable(self, scheme: LabelScheme) -> LabelScheme:
+        """Leave out the classes that this kind of component has no use for."""
+        return scheme
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -117,13 +123,32 @@ class RelationExtractor(StoredPipe):
         return self.scheme.to_dict()
 
     def add_label(self, label: str) -> int:
-        """Declare a label that `initialize` may not see. Returns 1 if it is new."""
+        """Add a label, before training or after. Returns 1 if it is new."""
         require(isinstance(label, str) and label, "A label is a non-empty string.")
         if label in self.labels:
             return 0
-        require(not self.scheme.labels, f"Add the label {label!r} before nlp.initialize.")
-        self._added_labels.add(label)
+        if self.scheme.labels:
+            self._relabel(self.scheme | LabelScheme.build((), [label], self.symmetric, (), ()))
+        else:
+            self._added_labels.add(label)
         return 1
+
+    def _relabel(self, scheme: LabelScheme) -> None:
+        """Give the trained model other classes and types. Those that it had keep their weights."""
+        old, new = self.scheme, self._usable(scheme)
+        classes = [old.classes.index(x) if x in old.classes else -1 for x in new.classes]
+        types = [same_kind(name, old.entity_types) for name in new.entity_types]
+        self.model.attrs["n_types"] = len(old.entity_types)
+        rearrange(self.model, classes, [old.type_numbers.get(x or "", 0) - 1 for x in types])
+        self._use_scheme(new)
+
+    def _add_new_labels(self, references: Sequence[Doc]) -> None:
+        """Take on what training data brings that `initialize` did not see, as under `source=`."""
+        labels = set().union(*map(stored_labels, references)) - set(self.labels)
+        spans = (span for doc in references for span in entity_spans(doc, self.cfg["spans_key"]))
+        types = {self.cfg["entity_map"].get(span.label_, span.label_) for span in spans} - {""}
+        if labels or not types.issubset(self.scheme.entity_types):
+            self._relabel(self.scheme | LabelScheme.build(types, labels, self.symmetric, (), ()))
 
     def candidates(self, doc: Doc, spans: Sequence[Span] | None = None) -> Candidates:
         """Find the candidate pairs among a Doc's entities or other spans of it, by the same rule
@@ -140,7 +165,7 @@ class RelationExtractor(StoredPipe):
             all(0 <= i < j < len(spans) for i, j in pairs),
             "The suggester must return pairs of two different indices into its `spans`.",
         )
-        types = [self.types.number(span.label_) for span in named] if pairs else []
+        types = self.types.numbers([span.label_ for span in named]) if pairs else []
         barred = {i for i, n in enumerate(types) if not n and self.types.bars(named[i].label_)}
         if barred:
             pairs = list(filter(barred.isdisjoint, pairs))
@@ -194,7 +219,8 @@ class RelationExtractor(StoredPipe):
         """Learn from the references' entities or, at `mistake_rate`, from the recogniser's."""
         self._require_trained()
         validate_examples(examples, "RelationExtractor.update")
-        losses = {} if losses is None else losses
+        examples, losses = list(examples), {} if losses is None else losses
+        self._add_new_labels([example.reference for example in examples])
         mistakes = self.cfg["mistake_rate"]
         batch = [self._lesson(eg, bool(mistakes) and random.random() < mistakes) for eg in examples]
         set_dropout_rate(self.model, drop)
@@ -243,20 +269,34 @@ class RelationExtractor(StoredPipe):
         *,
         nlp: Language | None = None,
         labels: dict[str, Any] | None = None,
+        start: str | None = None,
+        keep_labels: bool = True,
     ) -> None:
-        """Learn the labels and entity types from the examples, and load the encoder."""
+        """Learn the labels and entity types from the examples, and load the encoder.
+
+        start: The folder of a trained component with the same model, to take the weights from.
+        keep_labels: Whether that one's labels stay even if the examples never use them.
+        """
         if nlp is not None:
             refuse_lossy_readers(nlp)
         validate_get_examples(get_examples, "RelationExtractor.initialize")
+        kept = LabelScheme()
+        if start and keep_labels:
+            kept = self.from_disk(start, exclude=["model"]).scheme
         self._use_scheme(LabelScheme())
         if labels:
-            self._use_scheme(LabelScheme.from_dict(labels))
+            self._use_scheme(kept | LabelScheme.from_dict(labels))
         else:
+            self._use_scheme(replace(kept, entity_types=()))
             survey = self.survey(example.reference for example in get_examples())
-            self._use_scheme(survey.scheme(self._added_labels, self.schema))
+            self._use_scheme(kept | survey.scheme(self._added_labels, self.schema, kept.labels))
             for line in survey.coverage(self.schema):
                 msg.info(f"{self.name}: {line}")
         self._reported_unannotated = True
+        if start:
+            scheme = self.scheme
+            self.from_disk(start)._relabel(scheme)
+            return
         self.model.attrs["n_types"] = len(self.scheme.entity_types)
         self.model.set_dim("nO", len(self.scheme.classes), force=True)
         self.model.initialize(X=sample_docs(get_examples) if reads_tokens(self.model) else None)
@@ -309,7 +349,7 @@ class RelationExtractor(StoredPipe):
         scores = self.score_as(gold, "", match_types=False)
         if any(has_entity_annotation(eg.predicted, self.cfg["spans_key"]) for eg in examples):
             scores |= self.score_as(examples, "_e2e", match_types=True)
-        return scores
+        return named_for_corpus(scores, examples)
 
     def score_as(self, examples: Iterable[Example], mode: str, match_types: bool) -> Any:
         """Score the predicted relations that have this component's labels. Any others are not its
@@ -317,13 +357,13 @@ class RelationExtractor(StoredPipe):
         if self.scorer is None:
             return {}
         shared: Any = {"symmetric": self.symmetric, "entity_map": self.cfg["entity_map"]}
-        own = list(map(self._with_own_labels, examples))
+        own = list(map(self.with_own_labels, examples))
         scores = score_facts(own, prefix="fact" + mode, symmetric=self.symmetric)
         if self.unit(own) == "rel":
             scores |= self.scorer(own, prefix="rel" + mode, match_types=match_types, **shared)
         return scores
 
-    def _with_own_labels(self, example: Example) -> Example:
+    def with_own_labels(self, example: Example) -> Example:
         others = {rel.label for rel in get_rels(example.predicted)} - set(self.labels)
         if not others:
             return example

@@ -21,9 +21,8 @@ MAX_EVIDENCE = 5
 class FactExtractor(RelationExtractor):
     """Writes `doc._.facts`, and the pairs of mentions that speak most for each to `doc._.rels`."""
 
-    def _use_scheme(self, scheme: LabelScheme) -> None:
-        singles = tuple(links for links in scheme.classes if len(links) < 2)
-        super()._use_scheme(replace(scheme, classes=singles))
+    def _usable(self, scheme: LabelScheme) -> LabelScheme:
+        return replace(scheme, classes=tuple(links for links in scheme.classes if len(links) < 2))
 
     def unit(self, examples: Iterable[Example]) -> str:
         return "fact"

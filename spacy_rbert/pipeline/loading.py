@@ -8,12 +8,14 @@ import spacy
 from spacy.language import Language
 
 from ..errors import RbertError, require
+from ..training.scoring import AGREEMENT, is_agreement
 from .extractor import RelationExtractor
 
 
 def compared(scores: Mapping[str, Any]) -> dict[str, float]:
     """Pick the scores by which one pipeline is compared with another."""
-    unit = "rel" if "rel_micro_f" in scores else "fact"
+    prefix = AGREEMENT * is_agreement(scores)
+    unit = prefix + ("rel" if f"{prefix}rel_micro_f" in scores else "fact")
     names = f"{unit}_micro_f", f"{unit}_e2e_micro_f"
     return {name: scores[name] for name in names if scores.get(name) is not None}
 
@@ -45,10 +47,18 @@ def find_extractor(nlp: Language) -> RelationExtractor:
     )
 
 
+def own_corpus(nlp: Language, split: str) -> Path | None:
+    """Find the train or dev corpus of a pipeline, in the project that holds it or from here."""
+    if not (path := nlp.config["paths"].get(split)):
+        return None
+    projects = [*nlp.path.resolve().parents] if nlp.path else []
+    return next((root / path for root in [*projects, Path()] if (root / path).exists()), None)
+
+
 def corpus_path(nlp: Language, split: str, given: str | Path | None) -> Path:
     """Find the train or dev corpus: the one given, or else the one that trained the pipeline."""
-    path = given or nlp.config["paths"].get(split)
+    path = given or own_corpus(nlp, split)
     require(
         path and Path(path).exists(), f"The {split} corpus was not found. Name it with --{split}."
     )
-    return Path(path)
+    return Path(str(path))

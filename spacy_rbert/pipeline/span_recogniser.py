@@ -16,7 +16,7 @@ from ..doc.entities import entity_spans, has_entity_annotation
 from ..doc.spans import MIN_WIDTH, SpanCandidates, find_span_candidates
 from ..errors import require
 from ..models.inputs.pieces import Floats
-from ..models.nodes import reads_tokens
+from ..models.nodes import reads_tokens, rearrange
 from ..training.mistakes import note_guesses
 from ..training.objectives import cross_entropy, softmax
 from ..training.spans import gold_entities, span_targets
@@ -47,20 +47,26 @@ class SpanRecogniser(Recogniser):
     def _load_labels(self, saved: dict[str, Any]) -> None:
         self.cfg.update({name: saved[name] for name in self._labels_to_save()})
 
-    def _initialize_model(self, examples: Iterable[Example], sample: Sequence[Doc]) -> None:
+    def _measure(self, examples: Iterable[Example], also_old: bool) -> None:
         widths: list[int] = []
-        nested = False
+        nested = also_old and self.cfg["nested"]
         for example in examples:
             spans = gold_entities(example.reference)
             widths += map(len, spans)
             nested |= any(b.end <= a.end for a, b in pairwise(spans))
         usual = int(np.percentile(np.array([0, *widths]), COVERED, method="higher"))
-        self.cfg.update(max_width=max(MIN_WIDTH, usual), nested=nested)
+        least = self.cfg["max_width"] if also_old else MIN_WIDTH
+        self.cfg.update(max_width=max(least, usual), nested=nested)
         if wider := sum(width > self.cfg["max_width"] for width in widths):
             msg.info(
                 f"{self.name}: {wider} of {len(widths)} gold entities have over "
                 f"{self.cfg['max_width']} tokens. It finds none that long."
             )
+
+    def _rearrange(self, types: Sequence[int]) -> None:
+        rearrange(self.model, [0, *(1 + old if old >= 0 else -1 for old in types)])
+
+    def _initialize_model(self, sample: Sequence[Doc]) -> None:
         self.model.set_dim("nO", 1 + len(self.labels), force=True)
         self.model.initialize(X=sample)
 
@@ -118,6 +124,7 @@ class SpanRecogniser(Recogniser):
     ) -> dict[str, float]:
         validate_examples(examples, "SpanRecogniser.update")
         examples, losses = list(examples), {} if losses is None else losses
+        self._add_new_labels(examples)
         batch = self._training_candidates(examples)
         set_dropout_rate(self.model, drop)
         logits, backprop = self.model.begin_update(batch)
@@ -153,10 +160,10 @@ class SpanRecogniser(Recogniser):
         mean, gradient = cross_entropy(logits, np.concatenate([logits[:0], *targets]))
         return mean * self.cfg["max_width"], self.model.ops.xp.asarray(gradient)
 
-    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+    def _scores(self, examples: list[Example]) -> dict[str, Any]:
         """Give spaCy's `ents_*` scores. A model that nests entities is scored on them all."""
         if not self.cfg["nested"]:
-            return super().score(examples)
+            return super()._scores(examples)
         return Scorer.score_spans(
             examples,
             "ents",

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB
 from spacy.tokens import Doc, Span
 from spacy.training import Example
-from thinc.api import to_numpy
+from thinc.api import Softmax_v2, to_numpy
 
 from ..doc.sentences import sentence_starts, text_layout
 from ..errors import require
 from ..models.inputs.pieces import Floats, Ints
+from ..models.network import NEW_CLASS_MARGIN
 from .recogniser import Recogniser
 
 POSITIONS = "BILU"
@@ -23,9 +24,28 @@ POSITIONS = "BILU"
 class EntityTagger(Recogniser):
     """Picks the likeliest tags that spell whole entities. It finds no nested ones."""
 
-    def _initialize_model(self, examples: Iterable[Example], sample: Sequence[Doc]) -> None:
+    def _initialize_model(self, sample: Sequence[Doc]) -> None:
         n_tags = 1 + len(POSITIONS) * len(self.labels)
         self.model.initialize(X=sample, Y=[self.model.ops.alloc2f(len(d), n_tags) for d in sample])
+
+    def _rearrange(self, types: Sequence[int]) -> None:
+        size = len(POSITIONS)
+        tags = [1 + size * old + i if old >= 0 else -1 for old in types for i in range(size)]
+        rows, output = self.model.ops.xp.array([0, *tags]), self.model.get_ref("softmax")
+        weights, bias = (output.get_param(name)[rows.clip(min=0)] for name in "Wb")
+        normalize = output.attrs["softmax_normalize"]
+        resized = Softmax_v2(len(rows), output.get_dim("nI"), normalize_outputs=normalize)
+        resized.set_param("W", weights)
+        resized.set_param("b", bias + NEW_CLASS_MARGIN * (rows < 0).astype("f"))
+        self.model.replace_node(output, resized)
+        for node in self.model.walk():
+            if resized in node.walk() and "nO" in node.dim_names:
+                node.set_dim("nO", len(rows), force=True)
+
+    def update(self, examples: Iterable[Example], **options: Any) -> dict[str, float]:
+        examples = list(examples)
+        self._add_new_labels(examples)
+        return super().update(examples, **options)
 
     def predict(self, docs: Iterable[Doc]) -> list[Floats]:
         """Give each Doc's tag logits, (tokens, tags)."""
@@ -52,7 +72,7 @@ class EntityTagger(Recogniser):
         numbers = {tag: number for number, tag in enumerate(names)}
         gold = [tag for example in examples for tag in example.get_aligned_ner()]
         unknown = {tag[2:] for tag in gold if tag and tag not in numbers} - {""}
-        require(not unknown, f"Give nlp.initialize examples of the entity types {sorted(unknown)}.")
+        require(not unknown, f"The entity types {sorted(unknown)} are new. Call add_label.")
         tags = np.array([numbers.get(tag, -1) for tag in gold], np.int64)
         known = (tags >= 0).nonzero()[0]
         gradient = np.concatenate(list(map(to_numpy, scores)))  # In training, probabilities.

@@ -1,11 +1,14 @@
 """What a relation model makes of entity types: their numbers, and the classes that they allow."""
 
+import json
 import warnings
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..doc.candidates import Candidates
+from ..doc.names import same_kind
 from ..doc.schema import Schema
 from ..training.labels import LabelScheme
 
@@ -20,24 +23,38 @@ class TypeRules:
         self._component = component
         self._schema = schema
         self._allowed: dict[tuple[str, str], NDArray[np.bool_]] = {}
-        self._expected = schema.entity_types
-        """The unknown types that need no warning, or have had theirs."""
+        self._expected = {*schema.entity_types, *scheme.entity_types}
+        self._has_warned = not scheme.entity_types
 
-    def number(self, name: str) -> int:
-        """Give a type's number from 1, or 0 for one that training never saw."""
-        number = self.scheme.type_numbers.get(name, 0)
-        if not number and self.scheme.entity_types and name not in self._expected:
-            self._expected.add(name)
-            known = self.scheme.entity_types
-            joins = any(self.between(name, other)[1:].any() for other in (*known, name))
-            related = joins and not self.bars(name)
-            warnings.warn(
-                f"{self._component} was not trained on the entity type {name!r}, so such entities "
-                f"{'get the plain marker' if related else 'are in no relation'}. If it means one "
-                f'of {list(known)}, set entity_map = {{"{name}": "THAT_TYPE"}}.',
-                stacklevel=1,
-            )
-        return number
+    def expect(self, names: Iterable[str]) -> None:
+        """Give no warning for these types."""
+        self._expected.update(names)
+
+    def numbers(self, names: Sequence[str]) -> list[int]:
+        """Give each type's number from 1, or 0 for one that training never saw."""
+        if not self._has_warned and not self._expected.issuperset(names):
+            self._has_warned = True
+            warnings.warn(self._advice(sorted(set(names) - self._expected)), stacklevel=1)
+        return [self.scheme.type_numbers.get(name, 0) for name in names]
+
+    def _advice(self, unknown: Sequence[str]) -> str:
+        known = self.scheme.entity_types
+        names = {name: same for name in unknown if (same := same_kind(name, known))}
+        related = [name for name in unknown if self._can_be_related(name)]
+        lines = [f"{self._component} knows the entity types {list(known)}, and got {unknown}."]
+        if related:
+            lines.append(f"It relates {related} by their words alone, which is less accurate.")
+        if unrelated := [name for name in unknown if name not in related]:
+            lines.append(f"{unrelated} are in no relation.")
+        if names:
+            lines.append(f"To rename types, set entity_map = {json.dumps(names)}.")
+        else:
+            lines.append("If a type is another name for a known one, say so in entity_map.")
+        return " ".join([*lines, "Further unknown types get no warning."])
+
+    def _can_be_related(self, name: str) -> bool:
+        others = *self.scheme.entity_types, name
+        return not self.bars(name) and any(self.between(name, x)[1:].any() for x in others)
 
     def bars(self, unknown: str) -> bool:
         """Tell whether entities of a type that training never saw stay out of all pairs."""

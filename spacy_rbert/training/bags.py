@@ -3,6 +3,9 @@
 A pair has a logit for each label and direction, and one for "no relation" that is its threshold.
 A label's margin is its lead over that. A bag's margins are the log-sum-exp of its pairs', so the
 best pair counts most. Each label is decided alone, so a bag can have any combination of them.
+
+A table of known facts is neither complete nor exact. So a Doc can say what share of the true facts
+it lists, and a fact's score can say how sure it is that the text states it.
 """
 
 from collections.abc import Sequence
@@ -12,14 +15,18 @@ from spacy.tokens import Doc
 from spacy.util import registry
 
 from ..doc.candidates import Candidates, Pair
+from ..doc.provenance import coverage
 from ..doc.relation import has_rels
 from ..models.inputs.pieces import Floats, Ints
 from .gold import Gold, match_facts
 from .labels import LabelScheme
-from .objectives import Loss, softmax
+from .objectives import Loss, softmax, unlisted_shares
 
 IMPOSSIBLE = -1e4
 """The margin of a label that the schema forbids."""
+LEAST_BELIEF = 0.05
+"""However sure a model is that a text does not state a listed fact, it is taught as if it gave that
+this chance. Otherwise, once it has learned that most pairs are unrelated, it learns no more."""
 
 
 class Bags:
@@ -60,7 +67,7 @@ class Bags:
 
 
 class FactBags:
-    """Each pair of concepts has exactly the facts that its reference gives it."""
+    """Each pair of concepts has the facts that its reference gives it."""
 
     def learns_from(self, reference: Doc) -> bool:
         return has_rels(reference)
@@ -78,10 +85,11 @@ class FactBags:
             if not (bags := Bags(item)).concepts:
                 continue
             joined, shares = bags.join(bags.margins(logits[own], scheme))
-            is_true = np.zeros(joined.shape, np.bool_)
+            listed = np.zeros_like(joined)
             for bag, links in enumerate(match_facts(item, bags.concepts, scheme.symmetric).links):
-                is_true[bag, list(map(scheme.own_class, links))] = True
-            loss, d_joined = _threshold_loss(joined, is_true, smoothing)
+                listed[bag, list(map(scheme.own_class, links))] = list(links.values())
+            unlisted = scheme.unlisted(coverage(item.doc))
+            loss, d_joined = _threshold_loss(joined, listed, unlisted, smoothing)
             d_margins = shares * d_joined.repeat(bags.sizes, axis=0)
             d_margins[bags.turned] = d_margins[bags.turned][:, scheme.mirrored]
             d_margins[:, 0] = -d_margins[:, 1:].sum(axis=1)
@@ -90,17 +98,30 @@ class FactBags:
         return Loss(total / max(1, n_bags), gradient)
 
 
-def _threshold_loss(margins: Floats, is_true: np.ndarray, smoothing: float) -> tuple[float, Floats]:
-    """Ask each true label to beat the threshold, and the threshold to beat all the others together.
+def _threshold_loss(
+    margins: Floats, listed: Floats, unlisted: Floats, smoothing: float
+) -> tuple[float, Floats]:
+    """Ask each listed label to beat the threshold, and the threshold to beat the others together.
 
-    This is ATLOP's adaptive threshold (Zhou et al. 2021), with a term for each true label.
+    This is ATLOP's adaptive threshold (Zhou et al. 2021), with a term for each listed label. Both
+    terms are likelihoods, so the model may overrule an annotation that is in doubt.
+
+    listed: The score of each bag's facts, and 0 for its other classes.
+    unlisted: For each class, the chance that a true fact is not listed.
     """
     margins[:, 0] = 0
-    true_probs = sigmoid(margins)
-    other_probs = softmax(np.where(is_true, np.float32(IMPOSSIBLE), margins))
-    loss = -np.log(true_probs[is_true] + 1e-30).sum() - np.log(other_probs[:, 0] + 1e-30).sum()
+    is_listed, probs = listed > 0, sigmoid(margins)
+    belief = listed * probs.clip(min=LEAST_BELIEF)
+    targets = belief / (belief + (1 - listed) * sigmoid(-margins) + 1e-30)
+    likelihood = listed * probs + (1 - listed) * sigmoid(-margins) + 1e-30
+    others = np.where(is_listed, np.float32(IMPOSSIBLE), margins)
+    other_probs = softmax(others)
+    d_others = other_probs - unlisted_shares(others, unlisted)
+    loss = -np.log(likelihood[is_listed]).sum() - np.log(other_probs @ unlisted + 1e-30).sum()
     floor = smoothing / margins.shape[1]
-    return float(loss), np.where(is_true, true_probs - 1 + floor, other_probs - floor)
+    return float(loss), np.where(
+        is_listed, probs - targets + floor, d_others - floor * (unlisted == 0)
+    )
 
 
 def sigmoid(margins: Floats) -> Floats:

@@ -16,12 +16,12 @@ SORTED_TOGETHER = 20_000
 
 @registry.batchers("spacy_rbert.LengthBatcher.v1")
 def build_length_batcher(
-    *, size: int, encoder: str, pack: float = 0.0
+    *, size: int, encoder: str | None, pack: float = 0.0
 ) -> Callable[[Iterable[Example]], Iterator[list[Example]]]:
     """Build a batcher that puts sentences of like length together, so that little is padded.
 
     size: The number of sentences that fills a batch. A document is never split.
-    encoder: The model whose word pieces measure length.
+    encoder: The model whose word pieces measure length. Without one, words do.
     pack: The share of sentences that are run together with the next, as if the break between
         them had been missed. They still count as two.
     """
@@ -32,6 +32,8 @@ def build_length_batcher(
     def tokenizer() -> Callable:
         from transformers import AutoTokenizer
 
+        if encoder is None:
+            return str.split
         return AutoTokenizer.from_pretrained(encoder, model_max_length=10**9).tokenize
 
     count_pieces = lru_cache(2 * SORTED_TOGETHER)(lambda text: len(tokenizer()(text)))

@@ -5,7 +5,8 @@ label then has a class for each direction, or one if it is symmetric. Each set o
 that a training pair has together is one more class.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -55,6 +56,22 @@ class LabelScheme:
         combined = sorted({links for links in link_sets if len(links) > 1}, key=sorted)
         classes = frozenset[Link](), *singles, *combined
         return cls(tuple(sorted(entity_types)), classes, tuple(sorted(signatures)))
+
+    def __or__(self, other: "LabelScheme") -> "LabelScheme":
+        """Combine a trained model's classes with those of new data, which decides on symmetry."""
+        symmetric = (self.symmetric - set(other.labels)) | other.symmetric
+        link_sets = [
+            frozenset(Link(x.label, x.reverse and x.label not in symmetric) for x in links)
+            for links in self.classes + other.classes
+        ]
+        # All of a label's types are known only if each side that has the label knows them.
+        unsettled = self._unsettled_labels() | other._unsettled_labels()
+        signatures = {x for x in self.signatures + other.signatures if x[0] not in unsettled}
+        types = {*self.entity_types, *other.entity_types}
+        return self.build(types, {*self.labels, *other.labels}, symmetric, link_sets, signatures)
+
+    def _unsettled_labels(self) -> set[str]:
+        return set(self.labels) - {label for label, _, _ in self.signatures}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -115,6 +132,14 @@ class LabelScheme:
 
         return np.array([all(map(allows, links)) for links in self.classes])
 
+    def unlisted(self, coverage: Mapping[str, float]) -> NDArray[np.float32]:
+        """Give each class's chance of being left unlabelled, by an annotation that lists a share
+        of some labels' relations and all of the others'."""
+        chances = (
+            math.prod(1 - coverage.get(link.label, 1) for link in links) for links in self.classes
+        )
+        return np.fromiter(chances, np.float32)
+
     def target(self, links: frozenset[Link]) -> NDArray[np.float32]:
         """Give the distribution over classes that a pair with these gold links should get."""
         target = np.zeros(len(self.classes), dtype=np.float32)
@@ -127,11 +152,7 @@ class LabelScheme:
 
     def own_class(self, link: Link) -> int:
         """Find the class that has a link and no other."""
-        require(
-            link in self.classes_with,
-            f"The label {link.label!r} was not in the data when the component was initialized. "
-            "Give nlp.initialize all the training examples, or call add_label before it.",
-        )
+        require(link in self.classes_with, f"The label {link.label!r} is new. Call add_label.")
         return self.classes_with[link][0]
 
     def decode(self, probs: NDArray[np.float32]) -> Iterator[tuple[int, Link, float]]:

@@ -10,11 +10,15 @@ from thinc.api import NumpyOps
 
 from ..doc.candidates import Candidates
 from ..doc.fact import has_pair_annotation
+from ..doc.provenance import coverage
 from ..models.inputs.pieces import Floats
 from .gold import Gold, match_gold
 from .labels import LabelScheme, Link
 
 softmax = NumpyOps().softmax
+
+LIKELY = 0.5
+"""A teacher's relation counts as found if it scores more than this."""
 
 
 class Loss(NamedTuple):
@@ -30,6 +34,17 @@ def cross_entropy(logits: Floats, targets: Floats) -> Loss:
     probs, known = softmax(logits), targets.any(axis=1, keepdims=True)
     total = -(targets * np.log(probs + 1e-30)).sum()
     return Loss(float(total / max(1, known.sum())), (probs - targets) * known)
+
+
+def unlisted_shares(logits: Floats, unlisted: Floats) -> Floats:
+    """Share out the pairs that an annotation gives no label among the classes that they may have.
+
+    unlisted: For each class, the chance that a pair which has it is given no label.
+    RETURNS: The model's probabilities once that is known. As targets, they give the gradient of
+        the likelihood of the annotation.
+    """
+    with np.errstate(divide="ignore"):
+        return softmax(logits + np.log(unlisted))
 
 
 @runtime_checkable
@@ -66,12 +81,31 @@ class GoldPairs:
     def loss(
         self, batch: Sequence[Candidates], logits: Floats, scheme: LabelScheme, smoothing: float
     ) -> Loss:
-        targets = np.concatenate([logits[:0], *(self.targets(item, scheme) for item in batch)])
-        return cross_entropy(logits, targets + smoothing * (1 / len(scheme.classes) - targets))
+        parts, first = [logits[:0]], 0
+        for item in batch:
+            own = logits[first : (first := first + len(item.pairs))]
+            unlisted = scheme.unlisted(coverage(item.doc))
+            # Smoothing would slowly raise a class that no negative holds down.
+            even = np.append(True, unlisted[1:] == 0).astype(np.float32)
+            targets = (1 - smoothing) * self.targets(item, scheme) + smoothing * even / even.sum()
+            if len(own) and unlisted[1:].any():
+                none = targets[:, :1].copy()
+                targets[:, 0] = 0
+                targets += none * unlisted_shares(own, unlisted)
+            parts.append(targets)
+        return cross_entropy(logits, np.concatenate(parts))
 
 
 class SoftPairs(GoldPairs):
     """A relation's score is the probability that it holds. The rest goes to "no relation"."""
+
+    def match(self, item: Candidates, symmetric: frozenset[str]) -> Gold:
+        links, reached, missed = match_gold(item, symmetric)
+        return Gold(
+            [{link: score for link, score in own.items() if score > LIKELY} for own in links],
+            [rel for rel in reached if rel.score > LIKELY],
+            [rel for rel in missed if rel.score > LIKELY],
+        )
 
     def _target(self, links: dict[Link, float], scheme: LabelScheme) -> Floats:
         target, left = np.zeros(len(scheme.classes), np.float32), dict(links)

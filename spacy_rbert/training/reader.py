@@ -13,6 +13,7 @@ from spacy.util import registry
 from ..doc.concepts import Concept
 from ..doc.entities import OVERLAPPING_KEY, entity_spans
 from ..doc.fact import Fact, assigned_facts, set_facts
+from ..doc.provenance import copy_provenance
 from ..doc.relation import Relation, clear_rels, get_rels, has_rels
 from ..doc.sentences import sentence_bounds, sentence_starts
 from ..errors import require
@@ -77,6 +78,7 @@ def _carry_over(old: Doc, new: Doc, locate: Callable[..., tuple[int, int]]) -> N
     for key, group in old.spans.items():
         new.spans[key] = [span for span in map(moved, group) if span]
     clear_rels(new)
+    copy_provenance(old, new)
     if has_rels(old):
         ends = ((moved(rel.head), moved(rel.tail), rel) for rel in get_rels(old))
         rels = [Relation(h, t, rel.label, rel.score) for h, t, rel in ends if h and t]

@@ -31,7 +31,7 @@ def span_targets(item: SpanCandidates, reference: Doc, labels: Sequence[str]) ->
     targets[:, 0] = _touch_annotation(chars, reference)
     gold = gold_entities(reference)
     unknown = sorted({span.label_ for span in gold} - set(labels))
-    require(not unknown, f"Give nlp.initialize examples of the entity types {unknown}.")
+    require(not unknown, f"The entity types {unknown} are new. Call add_label for each.")
     starts, ends = set(offsets[:, 0].tolist()), set(offsets[:, 1].tolist())
     for span in gold:
         if span.start_char not in starts or span.end_char not in ends:

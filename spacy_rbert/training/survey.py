@@ -98,8 +98,13 @@ class Survey:
             )
         return lines
 
-    def scheme(self, extra_labels: Iterable[str], schema: Schema) -> LabelScheme:
-        """Make the classes to learn, if the corpus can teach any."""
+    def scheme(
+        self, extra_labels: Iterable[str], schema: Schema, known: Iterable[str] = ()
+    ) -> LabelScheme:
+        """Make the classes to learn, if the corpus can teach any.
+
+        known: The labels that the model already has, which the schema may name too.
+        """
         labels = {*self.labels, *extra_labels}
         require(
             labels,
@@ -115,7 +120,7 @@ class Survey:
         )
         symmetric = schema.symmetric
         for name, named in ("symmetric", symmetric), ("The schema", schema.joins):
-            unknown = sorted(set(named) - labels)
+            unknown = sorted(set(named) - labels - set(known))
             require(not unknown, f"{name} names {unknown}. Choose from {sorted(labels)}.")
         types = set(self.entity_types) - {""}
         return LabelScheme.build(types, labels, symmetric, self.link_sets, self._signatures())

@@ -11,10 +11,11 @@ from spacy.util import load_config, registry
 from thinc.api import Config
 
 from ..doc.entities import has_all_entities
-from ..doc.fact import has_bare_facts
-from ..doc.sentences import count_sentences
+from ..doc.fact import get_facts, has_bare_facts
+from ..doc.sentences import count_sentences, sentence_numbers
 from ..errors import require
 from ..training.reader import split_between_relations
+from ..training.scoring import AGREEMENT
 
 _PACKAGE = Path(__file__).parent.parent
 # setup.py copies the project files into a wheel. In a checkout they lie beside the package.
@@ -29,7 +30,6 @@ MULTILINGUAL: dict[str, dict[str, Any]] = {
         "max_steps": 1500,
     },
     "base": {"encoder": "FacebookAI/xlm-roberta-base"},
-    "paper": {"encoder": "google-bert/bert-base-multilingual-cased"},
 }
 """What each config changes for a language other than English."""
 
@@ -37,7 +37,6 @@ _CHINESE_BERT = {"encoder": "google-bert/bert-base-chinese"}
 CHINESE: dict[str, dict[str, Any]] = {
     "small": _CHINESE_BERT | {"depth": 12, "max_epochs": 4, "max_steps": 900},
     "base": _CHINESE_BERT,
-    "paper": _CHINESE_BERT,
 }
 """The same for Chinese, where the small multilingual encoder is well behind this one."""
 
@@ -46,6 +45,13 @@ GIVEN_ENTITIES = "given_entities"
 
 FACTS = "facts"
 """The section with what changes for a corpus that labels concepts, and not their mentions."""
+
+DOCUMENTS = "documents"
+"""The section with what changes further if its facts span sentences."""
+ACROSS_SENTENCES = 0.1
+"""The share of facts that no sentence can state, from which it takes a model for documents."""
+
+SOFT_PAIRS = {"@misc": "spacy_rbert.SoftPairs.v1"}
 
 MIN_EPOCHS = 3
 MIN_STEPS = 100
@@ -64,26 +70,51 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
 
 def choose_model(config: Config, train: Sequence[Doc]) -> None:
     """Switch a config to its model of facts if the corpus needs that, in place."""
-    changes = config.pop(FACTS, None)
-    if changes and has_bare_facts(train):
-        config.pop(GIVEN_ENTITIES, None)
-        config.update(config.merge(changes))
+    facts, documents = config.pop(FACTS, None), config.pop(DOCUMENTS, None)
+    if facts and has_bare_facts(train):
+        config.update(config.merge(facts))
+        if documents and _spans_sentences(train):
+            config.pop(GIVEN_ENTITIES, None)
+            config.update(config.merge(documents))
 
 
-def fit_config(config: Config, train: Sequence[Doc], extra: Sequence[Doc] = ()) -> None:
+def _spans_sentences(docs: Sequence[Doc]) -> bool:
+    apart = []
+    for doc in docs:
+        sentence_of = sentence_numbers(doc)
+        for fact in get_facts(doc):
+            heads, tails = (
+                {sentence_of[s.start] for s in x.mentions} for x in (fact.head, fact.tail)
+            )
+            apart.append(heads.isdisjoint(tails))
+    return sum(apart) > ACROSS_SENTENCES * len(apart)
+
+
+def fit_config(config: Config, main: Sequence[Doc], train: Sequence[Doc]) -> None:
     """Fit the pipeline and the length of training to a corpus, in place.
 
-    extra: More Docs to train on, which have no say in what the pipeline holds.
+    main: Those of the training Docs that decide what the pipeline holds.
     """
-    choose_model(config, train)
-    _fit_pipeline(config, train)
-    _fit_length(config, [*train, *extra])
+    choose_model(config, main)
+    _fit_pipeline(config, main)
+    _fit_length(config, train)
+
+
+def name_as_agreement(config: Config) -> None:
+    """Weigh the scores under the names that they have on a dev set that is not gold, in place."""
+    weights = config["training"]["score_weights"]
+    own = {"rel_per_type": None} | {name: x or None for name, x in weights.items()}
+    weights.update(dict.fromkeys(weights) | {AGREEMENT + name: x for name, x in own.items()})
+
+
+def labels_all_entities(docs: Sequence[Doc]) -> bool:
+    return 2 * sum(map(has_all_entities, docs)) > len(docs)
 
 
 def _fit_pipeline(config: Config, train: Sequence[Doc]) -> None:
     """Take the entity recogniser out unless most of the corpus has all its entities labelled."""
     alone = config.pop(GIVEN_ENTITIES, None)
-    if 2 * sum(map(has_all_entities, train)) > len(train):
+    if labels_all_entities(train) or "source" in config["components"].get("ner", {}):
         return
     config["nlp"]["pipeline"] = [name for name in config["nlp"]["pipeline"] if name != "ner"]
     config["components"].pop("ner", None)

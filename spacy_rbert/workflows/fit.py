@@ -1,25 +1,20 @@
-"""Running spaCy's training loop, choosing the checkpoint to ship, and putting it in place."""
+"""Training a pipeline, choosing the checkpoint to ship, and putting it in place."""
 
-import io
-import math
 import os
 import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from spacy.training import loop
 from spacy.training.initialize import init_nlp
-from spacy.util import load_meta
 from thinc.api import Config
 
 from ..errors import RbertError
 from ..models.runtime.devices import use_gpu
-from ..training.scoring import count_gold
+from ..training.scoring import count_gold, is_agreement, noise
+from .loop import BEST, LAST, Trainer
 
-BEST, LAST = "model-best", "model-last"
 RESULTS = BEST, "model-int8", "metrics.json", "metrics-int8.json", "report.html"
 """A trained pipeline, and what the project makes from it."""
 
@@ -31,6 +26,10 @@ class Choice:
     best: float
     last: float
     noise: float
+    gold: int
+    """How many relations or facts the dev set has."""
+    is_agreement: bool
+    """Whether those are a teacher's or a table's, and not gold."""
 
     @property
     def ships_last(self) -> bool:
@@ -39,7 +38,7 @@ class Choice:
 
 def fit(config: Config, output: Path, gpu_id: int = -1) -> Choice:
     """Train into `output`. Its earlier results stay until the new pipeline is whole, and then
-    move together to `previous`. A run that was stopped leaves its checkpoints in `unfinished`."""
+    move together to `previous`. A run that was stopped continues from `unfinished`."""
     work = output / "unfinished"
     work.mkdir(parents=True, exist_ok=True)
     try:
@@ -73,9 +72,11 @@ def train(config: Config, folder: Path, gpu_id: int) -> Choice:
     """
     use_gpu(gpu_id)
     nlp = init_nlp(config, use_gpu=gpu_id)
-    loop.train(nlp, folder, use_gpu=gpu_id, stdout=_Progress(), stderr=sys.stderr)
-    best, last = (load_meta(folder / name / "meta.json")["performance"] for name in (BEST, LAST))
-    choice = compare_checkpoints(best, last, nlp.config["training"]["score_weights"])
+    trainer = Trainer(nlp, folder)
+    trainer.resume()
+    trainer.run()
+    weights = nlp.config["training"]["score_weights"]
+    choice = compare_checkpoints(trainer.state.best, nlp.meta["performance"], weights)
     if choice.ships_last:
         shutil.rmtree(folder / BEST)
         shutil.copytree(folder / LAST, folder / BEST)
@@ -85,11 +86,7 @@ def train(config: Config, folder: Path, gpu_id: int) -> Choice:
 def compare_checkpoints(
     best: dict[str, Any], last: dict[str, Any], weights: dict[str, float | None]
 ) -> Choice:
-    """Weigh two checkpoints' dev scores as spaCy does.
-
-    The noise is half the 95% interval of a proportion among the dev set's gold relations, with two
-    successes and two failures added, so that a perfect score on a few relations proves little.
-    """
+    """Weigh two checkpoints' dev scores as spaCy does."""
     used = {name: weight for name, weight in weights.items() if weight}
     high, low = (
         sum(weight * (scores.get(name) or 0) for name, weight in used.items())
@@ -97,14 +94,4 @@ def compare_checkpoints(
         for scores in (best, last)
     )
     gold = count_gold(last)
-    share = (gold * min(1, max(0, (high + low) / 2)) + 2) / (gold + 4)
-    return Choice(high, low, 1.96 * math.sqrt(share * (1 - share) / (gold + 4)))
-
-
-class _Progress(io.StringIO):
-    """Prints spaCy's progress, but not its word that it saved a checkpoint, which then moves."""
-
-    def write(self, text: str) -> int:
-        if "Saved pipeline" not in text and "saving the final best model" not in text:
-            print(text, end="", flush=True)
-        return len(text)
+    return Choice(high, low, noise((high + low) / 2, gold), gold, is_agreement(last))

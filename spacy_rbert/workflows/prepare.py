@@ -1,8 +1,9 @@
-"""The project's first step: convert a corpus, and fit a config to it."""
+"""The project's first step: convert a corpus, have its teachers label, and fit a config to it."""
 
 import hashlib
-import json
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,24 @@ import srsly
 from spacy.tokens import Doc
 from thinc.api import Config
 
+from ..doc.fact import rename_labels
+from ..doc.provenance import labeller
+from ..doc.schema import Schema, write_schema
+from ..doc.stored import stored_labels
 from ..errors import require
 from ..files import files_in, staged
+from ..io.descriptions import Description
 from ..io.formats.account import Account
 from ..io.formats.convert import blank
 from ..io.formats.corpus import write_corpus
 from ..io.formats.near_duplicates import Overlap
 from ..io.formats.splits import SPLITS, hold_out, overlaps, read_splits
-from ..pipeline.escaping import as_setting
-from .configs import choose_model, fit_config, read_config
+from ..pipeline.escaping import as_setting, read_setting
+from ..teachers.labelling import Labelled, Labelling
+from ..teachers.plan import Plan
+from .configs import SOFT_PAIRS, choose_model, fit_config, name_as_agreement, read_config
+
+ANSWERS = "answers.sqlite"
 
 
 @dataclass
@@ -29,6 +39,89 @@ class Prepared:
     config: Config
     overlaps: dict[tuple[str, str], Overlap]
     """The texts that the splits with files of their own share."""
+    labelled: Labelled | None
+
+
+class Corpus:
+    """A folder of annotations, with what project.yml says of it."""
+
+    def __init__(
+        self,
+        source: Path,
+        config: Path,
+        project: Path,
+        finished: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        """project: The file that holds the corpus's checksums and its entry in `vars.corpora`.
+        finished: Whether the texts with no relation are negatives, as in `read_annotations`.
+        name: That of the entry, if it is not the folder's.
+        """
+        self._config = read_config(config)
+        description: Any = srsly.read_yaml(project)
+        self._entry = description["vars"].get("corpora", {}).get(name or source.name) or {}
+        self._changes = self._entry.get("configs", {}).get(config.stem, {})
+        self.plan = Plan.read(self._entry, project)
+        self.sets: dict[str, list[Doc]] = {}
+        self.accounts: dict[str, Account] = {}
+        if source.exists() or not self.plan.texts:
+            self._read(source, description.get("assets", []), finished)
+
+    def _read(self, source: Path, assets: list[dict[str, Any]], finished: bool | None) -> None:
+        named = {
+            split: _first(source, self._entry[split]) for split in SPLITS if split in self._entry
+        }
+        for path in *named.values(), source:
+            require(
+                path.exists(),
+                f"{path} does not exist. Download it with `spacy project assets --extra`, "
+                "or set --vars.data to the folder that holds the corpus's folder.",
+            )
+        checksums = {Path(asset["dest"]).parts[-2:]: asset.get("checksum") for asset in assets}
+        for path in files_in(source):
+            _verify(path, checksums.get((source.name, path.name)))
+        nlp = blank(self._config.merge(self._changes)["nlp"]["lang"])
+        self.sets, self.accounts = read_splits(
+            source, nlp, finished=finished, named=named, needs_train=not self.plan.texts
+        )
+        names = source / self._entry.get("label_names", "")
+        if names.is_file():
+            renamed: Any = srsly.read_json(names)
+            for doc in (doc for docs in self.sets.values() for doc in docs):
+                rename_labels(doc, renamed)
+
+    def prepare(
+        self, sets: dict[str, list[Doc]], corpus_dir: Path, config_output: Path, answers: Path
+    ) -> Prepared:
+        """Write the sets, with all that teachers add to them, and a config that trains on them."""
+        config, labelled = self._config.copy(), None
+        if self.plan.has_teacher:
+            labelled = Labelling(self.plan, config.merge(self._changes), sets).run(answers)
+            sets = labelled.sets
+            config["components"]["relation_rbert"]["objective"] = SOFT_PAIRS
+        for split in SPLITS:
+            write_corpus(sets[split], corpus_dir / f"{split}.spacy")
+        if not self._entry.get("documents", True):
+            config.pop("documents", None)
+        choose_model(config, sets["train"])
+        config.update(config.merge(self._changes))
+        config["paths"].update(
+            {s: (corpus_dir / f"{s}.spacy").as_posix() for s in ("train", "dev")}
+        )
+        settings = config["components"]["relation_rbert"]
+        for name in {"schema", "symmetric"} & {*settings, *self._entry}:
+            settings[name] = as_setting(self._entry.get(name, read_setting(settings.get(name))))
+        trained = _labels(sets["train"]) | (labelled.kept if labelled else set())
+        described = labelled.descriptions if labelled else []
+        unlearned = _labels(chain(*sets.values())).union(x.label for x in described) - trained
+        if described or unlearned:
+            _fit_schema(settings, described, unlearned)
+        fit_config(config, labelled.main if labelled else sets["train"], sets["train"])
+        if labeller(sets["dev"]):
+            name_as_agreement(config)
+        with staged(config_output) as draft:
+            config.to_disk(draft, interpolate=False)
+        return Prepared(self.accounts, sets, config, {}, labelled)
 
 
 def prepare(
@@ -39,54 +132,51 @@ def prepare(
     project: Path,
     train_on_dev: bool = False,
     finished: bool | None = None,
+    name: str | None = None,
 ) -> Prepared:
     """Convert the corpus in `source`, and write a config that trains on it.
 
-    project: The project.yml that holds the corpus's checksums and its entry in `vars.corpora`.
     train_on_dev: Whether the dev set is also training data. Its scores then choose nothing.
-    finished: Whether the texts with no relation are negatives, as in `read_annotations`.
     """
-    config = read_config(config_path)
-    description: Any = srsly.read_yaml(project)
-    entry = description["vars"].get("corpora", {}).get(source.name, {})
-    checksums = {
-        Path(a["dest"]).parts[-2:]: a.get("checksum") for a in description.get("assets", [])
-    }
-    named = {split: source / entry[split] for split in SPLITS if split in entry}
-    for path in *named.values(), source:
-        require(
-            path.exists(),
-            f"{path} does not exist. Download the benchmarks with `spacy project assets --extra`, "
-            "or set --vars.data to the folder that holds the corpus's folder.",
-        )
-    for path in files_in(source):
-        _verify(path, checksums.get((source.name, path.name)))
-    changes = entry.get("configs", {}).get(config_path.stem, {})
-    nlp = blank(config.merge(changes)["nlp"]["lang"])
-    docs, accounts = read_splits(source, nlp, finished=finished, named=named)
-    shared = overlaps(docs)
-    for split in SPLITS:
-        if split not in docs:
-            docs["train"], docs[split] = hold_out(docs["train"])
+    corpus = Corpus(source, config_path, project, finished, name)
+    sets = dict(corpus.sets)
+    shared = overlaps(sets)
+    for split in "dev", "test":
+        if split not in sets and "train" in sets:
+            sets["train"], sets[split] = hold_out(sets["train"])
     if train_on_dev:
-        docs["train"] = docs["train"] + docs["dev"]
-    for split in SPLITS:
-        write_corpus(docs[split], corpus_dir / f"{split}.spacy")
-    choose_model(config, docs["train"])
-    config.update(config.merge(changes))
-    config["paths"].update({s: (corpus_dir / f"{s}.spacy").as_posix() for s in ("train", "dev")})
-    settings = config["components"]["relation_rbert"]
-    for name in "schema", "symmetric":
-        if name in entry:
-            settings[name] = as_setting(entry[name])
-        elif "$$" in (written := json.dumps(settings.get(name))):
-            settings[name] = as_setting(json.loads(written.replace("$$", "$")))
-    fit_config(config, docs["train"])
+        sets["train"] = sets["train"] + sets["dev"]
+    prepared = corpus.prepare(sets, corpus_dir, config_output, corpus_dir / ANSWERS)
+    prepared.overlaps = shared
     if train_on_dev:
-        config["training"]["eval_frequency"] = config["training"]["max_steps"]
-    with staged(config_output) as draft:
-        config.to_disk(draft, interpolate=False)
-    return Prepared(accounts, docs, config, shared)
+        training = prepared.config["training"]
+        training["eval_frequency"] = training["max_steps"]
+        with staged(config_output) as draft:
+            prepared.config.to_disk(draft, interpolate=False)
+    return prepared
+
+
+def _labels(docs: Iterable[Doc]) -> set[str]:
+    return set().union(*map(stored_labels, docs))
+
+
+def _fit_schema(
+    settings: dict[str, Any], described: list[Description], unlearned: set[str]
+) -> None:
+    """Add a schema file's rules to a component's settings, and drop those of labels that the
+    training set lacks."""
+    schema = Schema.parse(read_setting(settings.get("schema", {})))
+    schema |= Schema.of_rules([own.rule for own in described])
+    symmetric = schema.symmetric.union(read_setting(settings.get("symmetric", [])))
+    signatures = [x for x in schema.signatures if x[0] not in unlearned]
+    settings["schema"] = as_setting(write_schema(signatures))
+    settings["symmetric"] = as_setting(sorted(symmetric - unlearned))
+
+
+def _first(folder: Path, names: str | list[str]) -> Path:
+    """Find a file, or the first of several that is there."""
+    paths = [folder / name for name in ([names] if isinstance(names, str) else names)]
+    return next((path for path in paths if path.exists()), paths[-1])
 
 
 def _verify(path: Path, expected: str | None) -> None:

@@ -13,6 +13,7 @@ from .json_records import JsonFormat, Part
 from .labelstudio_text import Range, Shown, show_html, show_paragraphs
 from .offsets import same_text
 from .record import UNTYPED, Mention, Record
+from .tasks import MODEL_VERSION
 
 MINIMAL = "Label Studio's JSON-MIN has no relations: export the project as JSON instead"
 _SPAN_TYPES = "labels", "hypertextlabels", "paragraphlabels", "taxonomy"
@@ -93,6 +94,7 @@ class LabelStudio(JsonFormat):
     )
     drafts: list[Any] = []
     predictions: list[Any] = []
+    unreviewed: bool = False
 
     @classmethod
     def fits(cls, value: dict[str, Any]) -> bool:
@@ -104,6 +106,8 @@ class LabelStudio(JsonFormat):
         if _from_storage(value):
             task = value["task"]
             value = {"id": task.get("id"), "data": task.get("data"), "annotations": [value]}
+        elif _is_suggestion(value):
+            value = {"data": value["data"], "annotations": value["predictions"], "unreviewed": True}
         return super().parse(place, value)
 
     @classmethod
@@ -118,6 +122,8 @@ class LabelStudio(JsonFormat):
             for what, items in ("draft", task.drafts), ("prediction", task.predictions):
                 for _ in items:
                     records[0].leave_out("other", f"a {what}, not a submitted annotation")
+            if task.unreviewed:
+                records[0].note_change("record", "a model's prediction, which nobody has reviewed")
             yield from records
 
     def _has_truth(self) -> bool:
@@ -193,6 +199,14 @@ class LabelStudio(JsonFormat):
 def _from_storage(value: Any) -> bool:
     """Recognise what cloud storage gets: an annotation that holds its task."""
     return isinstance(value, dict) and "result" in value and isinstance(value.get("task"), dict)
+
+
+def _is_suggestion(value: Any) -> bool:
+    """Recognise a task as `suggest` wrote it. One that Label Studio exports has more fields."""
+    if not isinstance(value, dict) or set(value) != {"data", "predictions"}:
+        return False
+    predictions = value["predictions"] if isinstance(value["predictions"], list) else []
+    return [isinstance(x, dict) and x.get("model_version") for x in predictions] == [MODEL_VERSION]
 
 
 def _require_text(record: Record, value: _Value) -> None:

@@ -118,6 +118,12 @@ def _browser_reading(text: str) -> Reading:
     return read
 
 
+def browser_offset(text: str, offset: int) -> int:
+    """Give the offset that `_browser_reading` reads as this one."""
+    before = text[:offset].replace("\r\n", "\n")
+    return len(before.encode("utf-16-le")) // 2
+
+
 def _other_readings(text: str, quoted: bool) -> Iterator[tuple[str, Reading]]:
     for reason, (pattern, extra) in _UNITS.items():
         places = [match.start() + i * extra for i, match in enumerate(pattern.finditer(text))]

@@ -11,8 +11,9 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ...doc.fact import get_facts
-from ...doc.relation import get_rels, has_rels
+from ...doc.relation import has_rels
 from ...errors import require
+from ...training.objectives import LIKELY
 from .account import Account
 from .convert import read_files
 from .detect import Annotations, find_annotations
@@ -39,10 +40,12 @@ def read_splits(
     negative: Collection[str] | None = None,
     finished: bool | None = None,
     named: Mapping[str, Path] | None = None,
+    needs_train: bool = True,
 ) -> tuple[dict[str, list[Doc]], dict[str, Account]]:
     """Read each set that a corpus has. One that is not divided is all training set.
 
     named: The files of some of the sets, which are then not looked for by name.
+    needs_train: Whether dev and test files alone are an error.
     """
     found, remarks = find_annotations(source, format)
     files = _by_split(found)
@@ -51,17 +54,20 @@ def read_splits(
     if "train" not in files:
         files["train"] = files.pop(None, [])
     require(
-        files["train"] or not found,
+        files["train"] or not found or not needs_train,
         f"{source} has dev and test files, but no training file. Name one train.",
     )
+    if found and not files["train"]:
+        del files["train"]
     used = {annotations.file.path for split in SPLITS for annotations in files.get(split, [])}
     reason = "its name is not that of a train, dev or test file"
     unused = [annotations.file for annotations in found if annotations.file.path not in used]
     remarks += [Remark("left out", "other", reason, str(file), "") for file in unused]
-    docs, accounts = {}, {}
+    docs: dict[str, list[Doc]] = {}
+    accounts = {}
     for split in (split for split in SPLITS if split in files):
         name = f"{source} ({split})" if len(files) > 1 else str(source)
-        own = remarks if split == "train" else []
+        own = [] if docs else remarks
         docs[split], accounts[split] = read_files(name, files[split], own, nlp, negative, finished)
     return docs, accounts
 
@@ -109,23 +115,43 @@ def overlaps(docs: Mapping[str, Sequence[Doc]]) -> dict[tuple[str, str], Overlap
     return {pair: shared for pair, shared in found.items() if any(shared)}
 
 
-def hold_out(docs: Sequence[Doc], seed: int = 0) -> tuple[list[Doc], list[Doc]]:
-    """Split off a tenth of the texts with relations, and of the negatives.
+def hold_out(
+    docs: Sequence[Doc], seed: int = 0, share: float = HELD_OUT
+) -> tuple[list[Doc], list[Doc]]:
+    """Split off a share of the texts with relations, and of the negatives.
 
     Near-duplicates stay together. A text whose relations are not annotated can only teach the
     recogniser, so it is held out only with a near-duplicate.
     """
     keys = group_keys(docs)
-    related = {key for key, doc in zip(keys, docs, strict=True) if get_rels(doc) or get_facts(doc)}
+    related = {key for key, doc in zip(keys, docs, strict=True) if _is_related(doc)}
     require(
         len(related) > 1,
-        "Too few different texts have relations to hold some out. Annotate more texts.",
+        "Too few different texts have relations to hold some out. Give more texts.",
     )
     unrelated = {key for key, doc in zip(keys, docs, strict=True) if has_rels(doc)} - related
     rng = random.Random(seed)
-    held = set(rng.sample(sorted(related), max(1, round(len(related) * HELD_OUT))))
-    held.update(rng.sample(sorted(unrelated), round(len(unrelated) * HELD_OUT)))
+    held = set(rng.sample(sorted(related), max(1, round(len(related) * share))))
+    held.update(rng.sample(sorted(unrelated), round(len(unrelated) * share)))
     return (
         [doc for key, doc in zip(keys, docs, strict=True) if key not in held],
         [doc for key, doc in zip(keys, docs, strict=True) if key in held],
     )
+
+
+def folds(docs: Sequence[Doc], count: int, seed: int = 0) -> list[int]:
+    """Deal the texts into folds, each with its share of those with relations. Near-duplicates stay
+    together. RETURNS: Each Doc's fold, from 0."""
+    keys = group_keys(docs)
+    related = {key for key, doc in zip(keys, docs, strict=True) if _is_related(doc)}
+    require(
+        2 <= count <= len(related),
+        f"{len(related)} different texts have relations. Set the folds from 2 to that number.",
+    )
+    shuffled = random.Random(seed).sample(sorted(set(keys)), len(set(keys)))
+    numbers = {key: n % count for n, key in enumerate(sorted(shuffled, key=related.__contains__))}
+    return [numbers[key] for key in keys]
+
+
+def _is_related(doc: Doc) -> bool:
+    return any(fact.score > LIKELY for fact in get_facts(doc))

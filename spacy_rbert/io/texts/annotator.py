@@ -1,6 +1,6 @@
 """Running a pipeline on input documents, each with the entities that it should have."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,10 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
+from spacy.util import minibatch
 
 from ...doc.entities import entity_spans, set_entities
 from ...errors import RbertError, require
 from ...models.runtime.devices import use_gpu
+from ...pipeline.hub_recogniser import load_recogniser
 from ...pipeline.loading import find_extractor, load_pipeline
 from ..formats.docs import record_to_doc
 from ..formats.native import Entity
@@ -21,6 +23,7 @@ from ..formats.record import Record
 from .limits import check_entities, check_text
 from .sources import Item
 
+BATCH = 128
 NO_ENTITIES = (
     "nothing gives this pipeline entities: add --ner PIPELINE, such as en_core_web_sm, or give "
     'each record "ents" with "start", "end" and "label"'
@@ -40,11 +43,16 @@ class Setup:
 
 
 class Annotator:
-    def __init__(self, setup: Setup, *, relations: bool = True) -> None:
-        """Load the pipelines. Without `relations`, Docs get their entities and no more."""
+    def __init__(
+        self, setup: Setup, *, relations: bool = True, nlp: Language | None = None
+    ) -> None:
+        """Load the pipelines. Without `relations`, Docs get their entities and no more.
+
+        nlp: The setup's model, if it is loaded already.
+        """
         use_gpu(setup.gpu_id)
-        self.nlp = load_pipeline(setup.model)
-        self.ner = load_pipeline(setup.ner) if setup.ner else None
+        self.nlp = nlp or load_pipeline(setup.model)
+        self.ner = load_recogniser(setup.ner, str(self.nlp.lang)) if setup.ner else None
         self.extractor = find_extractor(self.nlp)
         self.spans_key = self.extractor.cfg["spans_key"]
         self.extractor.cfg["entity_map"].update(setup.entity_map)
@@ -72,14 +80,19 @@ class Annotator:
     def _wants(self, entity_type: str) -> bool:
         return not self._entity_types or bool(self._entity_types & self._names(entity_type))
 
-    def _check_entity_types(self) -> None:
-        """Refuse an --entity-type that neither the recognisers nor the relation model know."""
+    def found_types(self) -> set[str] | None:
+        """Name the types that the recognisers find, unless they can be any."""
         pipes = [self.nlp.get_pipe(name) for name in self._recognisers]
         if self.ner:
             pipes += map(self.ner.get_pipe, _recognisers(self.ner, self.ner.pipe_names))
         if not pipes or not all(hasattr(pipe, "labels") for pipe in pipes):
-            return  # The entities can have any type.
-        known = {label for pipe in pipes for label in getattr(pipe, "labels", ())}
+            return None
+        return {label for pipe in pipes for label in getattr(pipe, "labels", ())}
+
+    def _check_entity_types(self) -> None:
+        """Refuse an --entity-type that neither the recognisers nor the relation model know."""
+        if (known := self.found_types()) is None:
+            return
         known.update(self.extractor.scheme.entity_types, self.extractor.cfg["entity_map"])
         unknown = self._entity_types.difference(*map(self._names, known))
         require(not unknown, f"No type is called {sorted(unknown)}. Choose from {sorted(known)}.")
@@ -91,7 +104,7 @@ class Annotator:
             indices = [
                 i
                 for i, item in enumerate(items)
-                if isinstance(results[i], Doc) and _brings_entities(item) == given
+                if isinstance(results[i], Doc) and item.brings_entities == given
             ]
             try:
                 docs = self._finish([results[i] for i in indices], given)
@@ -101,13 +114,21 @@ class Annotator:
                 results[i] = doc
         return results
 
+    def docs(self, items: Iterable[Item]) -> Iterator[Doc]:
+        """Yield each item's Doc. One that has none is an error."""
+        for batch in minibatch(items, BATCH):
+            for item, doc in zip(batch, self.annotate(batch), strict=True):
+                if isinstance(doc, str):
+                    raise RbertError(f"{item.place}: {doc}.")
+                yield doc
+
     def _start(self, item: Item) -> Any:
-        nlp = self.nlp if _brings_entities(item) else self.ner or self.nlp
+        nlp = self.nlp if item.brings_entities else self.ner or self.nlp
         try:
             require(not item.problem, item.problem or "")
             check_text(str(item.id), splits_at_spaces=False)
             check_text(item.text, isinstance(nlp.tokenizer, Tokenizer))
-            if _brings_entities(item):
+            if item.brings_entities:
                 return self._with_own_entities(item)
             require(self.finds_entities, NO_ENTITIES)
             return nlp.make_doc(item.text)
@@ -155,10 +176,6 @@ class Annotator:
                     set_entities(doc, kept)
             check_entities(doc, self.spans_key)
         return _run(self.nlp, self._after, docs)
-
-
-def _brings_entities(item: Item) -> bool:
-    return item.ents is not None and item.ents != ""
 
 
 @cache

@@ -47,6 +47,10 @@ class Item(NamedTuple):
     sentences: list[int] | None = None
     problem: str | None = None
 
+    @property
+    def brings_entities(self) -> bool:
+        return self.ents is not None and self.ents != ""
+
 
 @dataclass(frozen=True)
 class Source:

@@ -31,6 +31,8 @@ class Layout:
 
     names = ("span",)  # type: tuple[str, ...]
     """The ranges that each row of a window has."""
+    first_type = 3
+    """Which of the learned vectors is that of the first entity type."""
 
     def __post_init__(self) -> None:
         require(self.max_pieces >= 16, "The model's max_pieces must be 16 or more. Try 128.")
@@ -38,6 +40,18 @@ class Layout:
     def n_features(self, n_types: int) -> int:
         """Count the learned vectors that can be added to a piece's embedding or state."""
         return 0
+
+    def features_for(self, types: Sequence[int], n_old: int) -> list[int]:
+        """Say which of a trained model's vectors each one is, when its `n_old` types change.
+
+        types: Each entity type's former index, or -1 if it is new.
+        """
+        old = list(range(self.n_features(n_old)))
+        if self.n_features(1) == self.n_features(0):
+            return old
+        first = self.first_type
+        moved = [first + index if index >= 0 else -1 for index in types]
+        return old[:first] + moved + old[first + n_old :]
 
     def n_rows(self, item: Any) -> int:
         """Count the rows of output for one item."""
@@ -133,6 +147,8 @@ class PerPair(PairLayout):
     markers: bool
     typed_markers: bool
     end_token: bool
+
+    first_type = 1
 
     def n_features(self, n_types: int) -> int:
         return 1 + n_types * self.typed_markers

@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,15 +32,13 @@ def export_int8(network: Network, samples: Sequence[Sample]) -> bytes:
     network = copy.deepcopy(network).cpu().requires_grad_(False)
     if network.transformer is not None:
         network.transformer.set_attn_implementation("eager")
-    bounds = _input_bounds(network, samples)
+    bounds = _input_bounds(network, map(_tensors, samples))
     if network.reads_pieces:
         words = network.transformer.get_input_embeddings()
         network.transformer.set_input_embeddings(Int8Embedding(words))
-    for name, module in list(network.named_modules()):
-        # Scores are read straight off the scorer, which is too small to matter.
-        if isinstance(module, nn.Linear) and module in bounds and not name.startswith("scorer"):
-            kind = FixedInt8Linear if stacks else Int8Linear
-            network.set_submodule(name, kind(module, bounds[module]))
+    for module in network.scorer.modules():
+        bounds.pop(module, None)  # Scores are read straight off it, and it is too small to matter.
+    _quantise(network, bounds, FixedInt8Linear if stacks else Int8Linear)
     if not stacks and "first" in network.range_names:
         _skip_unread_states(network)
     example = _tensors(max(samples, key=lambda sample: sample[0].size))
@@ -49,29 +47,71 @@ def export_int8(network: Network, samples: Sequence[Sample]) -> bytes:
     windows = {0: free, 1: free} if stacks else {1: free}
     for name in ("inputs", "features") if stacks else ():
         example[name] = torch.cat([example[name]] * 2)
+    shapes = {"inputs": windows, "features": windows, "ranges": {0: free}}
+    graph = _to_onnx(network, example, shapes)
+    Int8Runtime(graph).run_one(samples[0])  # A graph that cannot run fails here, and not in use.
+    return graph
+
+
+class _Logits(nn.Module):
+    def __init__(self, classifier: nn.Module) -> None:
+        super().__init__()
+        self.classifier = classifier
+
+    def forward(self, ids: Tensor, segments: Tensor) -> Tensor:
+        return self.classifier(input_ids=ids, token_type_ids=segments).logits
+
+
+def export_classifier(classifier: Any, samples: Sequence[Sample]) -> bytes:
+    """Return a Hugging Face classifier as a graph, calibrated on the given inputs.
+
+    The graph takes the piece ids and segment numbers of several texts of one length.
+    """
+    module = _Logits(copy.deepcopy(classifier))
+    module.classifier.set_attn_implementation("eager")  # type: ignore[operator]
+    inputs = [
+        dict(zip(("ids", "segments"), map(torch.from_numpy, x), strict=True)) for x in samples
+    ]
+    bounds = _input_bounds(module, inputs)
+    bounds.popitem()  # The layer that gives the logits.
+    _quantise(module, bounds, Int8Linear)
+    classifier = module.classifier
+    classifier.set_input_embeddings(Int8Embedding(classifier.get_input_embeddings()))
+    example = {name: torch.cat([tensor[:1]] * 2) for name, tensor in inputs[0].items()}
+    free = dict.fromkeys([0, 1], torch.export.Dim.DYNAMIC)
+    return _to_onnx(module, example, dict.fromkeys(example, free))
+
+
+def _quantise(network: nn.Module, bounds: dict[nn.Module, Tensor], kind: type) -> None:
+    for name, module in list(network.named_modules()):
+        if module in bounds:
+            network.set_submodule(name, kind(module, bounds[module]))
+
+
+def _to_onnx(network: nn.Module, example: dict[str, Tensor], shapes: dict[str, Any]) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network.eval(),
             kwargs=example,
-            input_names=INPUT_NAMES,
-            dynamic_shapes={"inputs": windows, "features": windows, "ranges": {0: free}},
+            input_names=list(example),
+            dynamic_shapes=shapes,
             opset_version=20,
             verbose=False,
         )
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this machine's paths.
-    graph = program.model_proto.SerializeToString()
-    Int8Runtime(graph).run_one(samples[0])  # A graph that cannot run fails here, and not in use.
-    return graph
+    return program.model_proto.SerializeToString()
 
 
 def _tensors(sample: Sample) -> dict[str, Tensor]:
     return dict(zip(INPUT_NAMES, map(torch.from_numpy, sample), strict=True))
 
 
-def _input_bounds(network: Network, samples: Sequence[Sample]) -> dict[nn.Module, Tensor]:
+def _input_bounds(
+    network: nn.Module, samples: Iterable[dict[str, Tensor]]
+) -> dict[nn.Module, Tensor]:
     """Find the least and the greatest value of each linear layer's input channels, (2, width)."""
     bounds: dict[nn.Module, Tensor] = {}
 
@@ -82,7 +122,7 @@ def _input_bounds(network: Network, samples: Sequence[Sample]) -> dict[nn.Module
     linears = [module for module in network.modules() if isinstance(module, nn.Linear)]
     hooks = [module.register_forward_pre_hook(record) for module in linears]
     for sample in samples:
-        network(**_tensors(sample))
+        network(**sample)
     for hook in hooks:
         hook.remove()
     return bounds

@@ -1,6 +1,6 @@
 """Running and training a network in PyTorch, on the device that Thinc uses."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -82,6 +82,10 @@ class TorchRuntime(PyTorchShim):
             return None if states is None or states.grad is None else states.grad.cpu().numpy()
 
         return [(rows, output.detach().cpu().numpy()) for rows, output in outputs], backprop
+
+    def rearrange(self, classes: Sequence[int], features: Sequence[int]) -> None:
+        self.network.rearrange(classes, features)
+        self._stepper = None
 
     def _choose_attention(self) -> None:
         """On a CPU in bfloat16, a step takes a quarter less time without fused attention."""

@@ -1,0 +1,150 @@
+"""A model from a table of known facts: `init --facts --texts`."""
+
+import numpy as np
+import pytest
+import spacy
+from helpers import FIRMS, PEOPLE, quicken, run_commands, sentences_of, triples, write_jsonl
+
+from spacy_rbert import Concept, Fact, RbertError, Relation, init
+from spacy_rbert.doc.provenance import set_coverage
+from spacy_rbert.io.fact_table import read_fact_table
+from spacy_rbert.io.formats.corpus import read_annotated
+from spacy_rbert.training.labels import LabelScheme
+
+PAIRS = [(person, firm) for person in PEOPLE for firm in FIRMS]
+
+
+@pytest.fixture
+def start(tmp_path, encoder):
+    def run(rows, records, **options):
+        (tmp_path / "facts.csv").write_text("\n".join(["head,label,tail", *map(",".join, rows)]))
+        texts = write_jsonl(tmp_path / "texts.jsonl", records, ["text", "ents"])
+        init(tmp_path / "project", facts=tmp_path / "facts.csv", texts=texts, **options)
+        quicken(tmp_path / "project", encoder)
+        return tmp_path / "project"
+
+    return run
+
+
+def all_docs(project):
+    return read_annotated(project / "corpus" / "data", spacy.blank("en").vocab)
+
+
+def test_a_table_that_is_incomplete_and_inexact_teaches_the_wording(start):
+    employed = PAIRS[::2] + PAIRS[1::6]
+    listed = [pair for n, pair in enumerate(employed) if n % 5 < 3]
+    texts = {f"{a} works for {b} ." for a, b in employed}
+    texts |= {f"{a} visited {b} ." for a, b in PAIRS if (a, b) not in employed}
+    texts |= {f"{a} visited {b} ." for a, b in listed[:1]}  # It names both, and states nothing.
+    rows = [(a.upper(), "WORKS_FOR", f"{b} Inc.") for a, b in listed] + [("Zed", "works_for", "Ur")]
+    project = start(rows, [x for x in sentences_of() if x["text"] in texts])
+    printed = run_commands(project, "prepare", "fit", "evaluate")
+    assert f"{len(listed)} of {len(listed) + 1} facts were found" in printed
+    assert "agreement with the table" in printed and "F1" not in printed
+    nlp = spacy.load(project / "training" / "data" / "small" / "model-best")
+    unlisted = [pair for pair in employed if pair not in listed]
+    found = [triples(nlp(f"{a} works for {b} .")) == [(a, "WORKS_FOR", b)] for a, b in unlisted]
+    assert np.mean(found) > 0.6
+    assert np.mean([bool(nlp(f"{a} visited {b} .")._.rels) for a, b in PAIRS]) < 0.2
+
+
+def test_ids_match_and_facts_across_sentences_get_the_model_for_documents(start):
+    records = []
+    for n in range(30):
+        ents = [(0, 3, "PERSON", f"P{n}"), (16, 20, "ORG", f"Q{n} | Q99")]
+        ents = [dict(zip(["start", "end", "label", "kb_id"], x, strict=True)) for x in ents]
+        records.append({"text": f"Ada is new. See Acme for {n} {'x' * n}.", "ents": ents})
+    project = start([(f"P{n}", "WORKS_FOR", f"Q{n}") for n in range(20)], records)
+    assert "20 of 20 facts" in run_commands(project, "prepare")
+    found = {(x.head.kb_id, x.tail.kb_id) for doc in all_docs(project) for x in doc._.facts}
+    assert found == {(f"P{n}", f"Q{n}") for n in range(20)}
+    assert "Document.v1" in (project / "training/data/small/config.cfg").read_text()
+
+
+def test_a_table_raises_the_odds_of_what_the_entailment_model_finds(start, teacher, tmp_path):
+    schema = tmp_path / "relations.yml"
+    schema.write_text('FOUNDED: {head: PERSON, tail: ORG, says: "{head} founded {tail}."}')
+    rows = [(a, "founded", b) for a, b in PAIRS[:18]] + [("Ada", "LIKES", "Acme")]
+    project = start(rows, sentences_of(), schema=schema, teacher=teacher)
+    assert "the schema lacks their labels: 1 rows (LIKES)" in run_commands(project, "prepare")
+    scores = {doc.text: sum(rel.score for rel in doc._.rels) for doc in all_docs(project)}
+    listed, others = (
+        [scores[f"{a} founded {b} ."] for a, b in x] for x in (PAIRS[:18], PAIRS[18:])
+    )
+    assert min(listed) > max(others) > 0.5 > max(scores[f"{a} visited {b} ."] for a, b in PAIRS)
+
+
+def test_a_table_with_no_fact_in_the_texts_is_refused(start):
+    with pytest.raises(RbertError, match=r"No fact of .* was found"):
+        run_commands(start([("Zed", "WORKS_FOR", "Ur")], sentences_of()), "prepare")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ('head,label,tail\nZoë,WORKS_FOR,"Acme, Inc."\n', "utf-8"),
+        (
+            "Our facts\r\n\r\nTail;Head;LABEL;Note\r\n;;;\r\nAcme, Inc.; Zoë ;WORKS_FOR\r\n",
+            "utf-8-sig",
+        ),
+        ("subject\trelation\tobject\r\nZoë\tWORKS_FOR\tAcme, Inc.\r\n", "utf-16"),
+        ('sep=;\nhead;label;tail\nhead;label;tail\n"Zoë";"WORKS_FOR";"Acme, Inc."', "cp1252"),
+    ],
+)
+def test_a_table_as_people_save_it(tmp_path, text, encoding):
+    (tmp_path / "facts.csv").write_bytes(text.encode(encoding))
+    rows = [row[1:] for row in read_fact_table(tmp_path / "facts.csv")]
+    assert rows == [("Zoë", "WORKS_FOR", "Acme, Inc.")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Ada,WORKS_FOR,Acme\n", "add a header row"),
+        ("head,label,tail\n", "no rows"),
+        ("head,label,tail\nAda,R,Acme\nBo,,Acme\n", "line 3: a row needs"),
+        ("head,label,tail\nAda,R,Acme, Inc.\n", "line 2: .* quotes"),
+    ],
+)
+def test_a_bad_table_is_refused(tmp_path, text, message):
+    (tmp_path / "facts.csv").write_text(text)
+    with pytest.raises(RbertError, match=message):
+        init(
+            tmp_path / "a",
+            facts=tmp_path / "facts.csv",
+            texts=write_jsonl(tmp_path / "t.jsonl", sentences_of()),
+        )
+
+
+@pytest.mark.parametrize("objective", ["FactBags", "GoldPairs"])
+def test_the_gradient_is_that_of_the_annotations_likelihood(objective):
+    nlp = spacy.blank("en")
+    pipe = nlp.add_pipe(
+        "relation_rbert", config={"objective": {"@misc": f"spacy_rbert.{objective}.v1"}}
+    )
+    doc = nlp.make_doc("Ada met Bo at Acme")
+    doc.ents = [doc.char_span(t.idx, t.idx + len(t), "X") for t in doc if t.is_title]
+    if objective == "FactBags":
+        doc._.facts = [Fact(Concept(doc.ents[0]), Concept(doc.ents[2]), "R", 0.9)]
+    else:
+        doc._.rels = [Relation(doc.ents[0], doc.ents[2], "R")]
+    set_coverage(doc, {"R": 0.4, "S": 0.0})
+    scheme, item = LabelScheme.build(["X"], "RST", [], [], []), pipe.candidates(doc)
+    logits = np.random.default_rng(0).normal(size=(3, 7)).astype(np.float32)
+    odds = np.exp(logits - logits[:, :1]).astype(float)
+
+    def log_likelihood(odds):
+        unlisted = np.array([1, 0.6, 0.6, 1, 1, 0, 0])
+        total = sum(np.log(odds[row] @ unlisted / odds[row].sum()) for row in (0, 2))
+        if objective == "GoldPairs":
+            return total + np.log(odds[1, 1] / odds[1].sum())
+        others = odds[1] * (np.arange(7) != 1)
+        stated = odds[1, 1] / (odds[1, 0] + odds[1, 1])
+        return total + np.log(
+            (0.9 * stated + 0.1 * (1 - stated)) * (others @ unlisted) / others.sum()
+        )
+
+    nudges = np.exp(1e-6 * np.eye(21).reshape(21, 3, 7))
+    expected = [(log_likelihood(odds) - log_likelihood(odds * x)) / 1e-6 for x in nudges]
+    gradient = pipe.objective.loss([item], logits, scheme, 0.0).gradient
+    np.testing.assert_allclose(gradient.ravel(), expected, atol=1e-4)

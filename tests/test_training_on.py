@@ -1,0 +1,152 @@
+"""Giving a trained pipeline more to learn: `add_label`, `source=` and `init --from`."""
+
+import shutil
+
+import numpy as np
+import pytest
+import spacy
+from helpers import (
+    CORPUS,
+    cli,
+    entities,
+    examples_of,
+    gold_docs,
+    quicken,
+    run_commands,
+    sentences_of,
+    train,
+    triples,
+    with_entities,
+    write_jsonl,
+)
+
+from spacy_rbert import RbertError, Relation, init
+
+RUN = "training/data/small/model-best"
+
+
+def results(nlp):
+    return [(entities(doc), triples(doc)) for doc in nlp.pipe(CORPUS)]
+
+
+def visit(nlp, place_type="GPE"):
+    doc = with_entities(nlp, "Ada visited Oslo .")
+    doc.ents = [doc.ents[0], doc.char_span(12, 16, place_type)]
+    doc._.rels = [Relation(*doc.ents, "AT")]  # It sorts before all the other labels.
+    return doc
+
+
+def test_add_label_changes_no_result_and_is_saved(joint, tmp_path):
+    nlp = spacy.load(joint / "fp32")
+    before = results(nlp)
+    for name, label in ("ner", "CITY"), ("relation_rbert", "AT"):
+        assert [nlp.get_pipe(name).add_label(label) for _ in range(2)] == [1, 0]
+    nlp.to_disk(tmp_path / "nlp")
+    loaded = spacy.load(tmp_path / "nlp")
+    assert (
+        "CITY" in loaded.get_pipe("ner").labels and "AT" in loaded.get_pipe("relation_rbert").labels
+    )
+    assert results(loaded) == before
+    with pytest.raises(RbertError, match="already int8"):
+        spacy.load(joint / "int8").get_pipe("relation_rbert").add_label("AT")
+
+
+@pytest.mark.parametrize("name", ["per_pair", "single_pass"])
+def test_a_new_entity_type_leaves_the_others_their_marks(saved, name):
+    nlp = spacy.load(saved[name])
+    pipe, docs = nlp.get_pipe("relation_rbert"), gold_docs(nlp)
+    before = [rel.score for doc in pipe.pipe(docs) for rel in doc._.rels]
+    pipe.update(examples_of(nlp, [visit(nlp, "CITY")]))  # It takes no step.
+    assert "CITY" in pipe.scheme.entity_types
+    after = [rel.score for doc in pipe.pipe(docs) for rel in doc._.rels]
+    np.testing.assert_allclose(after, before, atol=1e-3)
+
+
+def test_sourced_components_learn_new_labels_and_types(joint, tmp_path):
+    source, nlp = spacy.load(joint / "fp32"), spacy.blank("en")
+    for name in source.pipe_names:
+        nlp.add_pipe(name, source=source)
+    optimizer = nlp.resume_training()
+    optimizer.learn_rate = 5e-3
+    nlp.update(examples_of(nlp), sgd=optimizer)
+    assert nlp.get_pipe("relation_rbert").add_label("AT") == 1
+    for _ in range(60):
+        nlp.update(examples_of(nlp, [*gold_docs(nlp), visit(nlp, "CITY")]), sgd=optimizer)
+    nlp.to_disk(tmp_path / "nlp")
+    doc = spacy.load(tmp_path / "nlp")("Ada visited Oslo .")
+    assert triples(doc) == [("Ada", "AT", "Oslo")] and doc.ents[1].label_ == "CITY"
+
+
+def test_the_tagger_learns_a_new_type(encoder, tmp_path):
+    nlp = spacy.blank("en")
+    tok2vec = {
+        "@architectures": "spacy_rbert.Tok2Vec.v1",
+        "name": encoder,
+        "max_encoder_rate": 5e-3,
+    }
+    nlp.add_pipe("ner_rbert", config={"model": {"tok2vec": tok2vec}})
+    optimizer = train(nlp, 60).resume_training()
+    optimizer.learn_rate = 5e-3
+    nlp.update(examples_of(nlp), sgd=optimizer)
+    before = results(nlp)
+    assert nlp.get_pipe("ner_rbert").add_label("CITY") == 1 and results(nlp) == before
+    for _ in range(60):
+        nlp.update(examples_of(nlp, [*gold_docs(nlp)[:4], visit(nlp, "CITY")]), sgd=optimizer)
+    nlp.to_disk(tmp_path / "nlp")
+    assert entities(spacy.load(tmp_path / "nlp")("Ada visited Oslo ."))[1] == (2, 3, "CITY")
+
+
+@pytest.fixture(scope="module")
+def first(encoder, tmp_path_factory):
+    """A project whose pipeline knows WORKS_FOR and FOUNDED."""
+    folder = tmp_path_factory.mktemp("first")
+    init(folder, write_jsonl(folder / "data.jsonl", sentences_of()))
+    quicken(folder, encoder)
+    run_commands(folder, "prepare", "fit")
+    return folder
+
+
+def train_on(pipeline, records, folder, *options):
+    data = write_jsonl(folder / "new.jsonl", records)
+    printed = cli("init", folder / "project", "--data", data, "--from", pipeline, *options)
+    printed += run_commands(folder / "project", "prepare", "fit", "evaluate")
+    return spacy.load(folder / "project" / RUN), printed
+
+
+@pytest.mark.parametrize("has_corpus", [True, False])
+def test_labels_that_the_new_data_never_uses_are_kept(first, tmp_path, has_corpus):
+    pipeline = first / RUN if has_corpus else shutil.copytree(first / RUN, tmp_path / "moved")
+    # Nobody marked the old labels here. Without the corpus, these texts alone must keep them.
+    verbs = {"rivals": "RIVALS"} | ({} if has_corpus else {"works for": None, "founded": None})
+    nlp, printed = train_on(pipeline, sentences_of(verbs), tmp_path, "--finished")
+    for verb, label in ("rivals", "RIVALS"), ("works for", "WORKS_FOR"), ("founded", "FOUNDED"):
+        assert triples(nlp(f"Di {verb} Kol .")) == [("Di", label, "Kol")]
+    assert ("Its corpus was not found" not in printed) == has_corpus
+    assert "Relations, end to end 100.00" in " ".join(printed.split())
+
+
+def test_wholly_different_labels_replace_the_pipelines_own(first, tmp_path):
+    records = sentences_of({"founded": "Made", "visited": None})
+    for record in records:
+        record["ents"][0]["label"], record["ents"][1]["label"] = "Peop", "Firm"
+    nlp, printed = train_on(first / RUN, records, tmp_path)
+    assert nlp.get_pipe("relation_rbert").labels == ("Made",) and "in place of its own" in printed
+    assert nlp.get_pipe("ner").labels == ("Firm", "Peop")
+    assert triples(nlp("Di founded Kol .")) == [("Di", "Made", "Kol")]
+
+
+def test_training_starts_from_the_pipelines_weights_and_keeps_its_other_components(model, tmp_path):
+    data = write_jsonl(tmp_path / "new.jsonl", sentences_of({"rivals": "RIVALS"}))
+    init(tmp_path / "project", data, start=model)
+    run_commands(tmp_path / "project", "prepare")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path / "project")
+        config = spacy.util.load_config("training/data/small/config.cfg")
+        nlp = spacy.training.initialize.init_nlp(config)
+    assert nlp.pipe_names == ["entity_ruler", "relation_rbert"]
+    assert results(nlp) == results(spacy.load(model))
+
+
+def test_an_int8_pipeline_is_refused_as_a_start(joint, corpus, tmp_path):
+    with pytest.raises(RbertError, match="already int8"):
+        init(tmp_path / "project", corpus, start=joint / "int8")
