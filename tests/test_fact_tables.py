@@ -116,35 +116,40 @@ def test_a_bad_table_is_refused(tmp_path, text, message):
         )
 
 
-@pytest.mark.parametrize("objective", ["FactBags", "GoldPairs"])
-def test_the_gradient_is_that_of_the_annotations_likelihood(objective):
+def three_entities(objective):
+    """Give a component, and a Doc with three pairs whose labels are R, S and T."""
     nlp = spacy.blank("en")
-    pipe = nlp.add_pipe(
-        "relation_rbert", config={"objective": {"@misc": f"spacy_rbert.{objective}.v1"}}
-    )
+    pipe = nlp.add_pipe("relation_rbert", config={"objective": {"@misc": objective}})
     doc = nlp.make_doc("Ada met Bo at Acme")
     doc.ents = [doc.char_span(t.idx, t.idx + len(t), "X") for t in doc if t.is_title]
-    if objective == "FactBags":
-        doc._.facts = [Fact(Concept(doc.ents[0]), Concept(doc.ents[2]), "R", 0.9)]
-    else:
-        doc._.rels = [Relation(doc.ents[0], doc.ents[2], "R")]
+    return pipe, doc, LabelScheme.build(["X"], "RST", [], [], [])
+
+
+def test_the_gradient_is_that_of_a_partial_annotations_likelihood():
+    pipe, doc, scheme = three_entities("spacy_rbert.GoldPairs.v1")
+    doc._.rels = [Relation(doc.ents[0], doc.ents[2], "R")]
     set_coverage(doc, {"R": 0.4, "S": 0.0})
-    scheme, item = LabelScheme.build(["X"], "RST", [], [], []), pipe.candidates(doc)
     logits = np.random.default_rng(0).normal(size=(3, 7)).astype(np.float32)
-    odds = np.exp(logits - logits[:, :1]).astype(float)
 
     def log_likelihood(odds):
-        unlisted = np.array([1, 0.6, 0.6, 1, 1, 0, 0])
-        total = sum(np.log(odds[row] @ unlisted / odds[row].sum()) for row in (0, 2))
-        if objective == "GoldPairs":
-            return total + np.log(odds[1, 1] / odds[1].sum())
-        others = odds[1] * (np.arange(7) != 1)
-        stated = odds[1, 1] / (odds[1, 0] + odds[1, 1])
-        return total + np.log(
-            (0.9 * stated + 0.1 * (1 - stated)) * (others @ unlisted) / others.sum()
-        )
+        probs, unlisted = odds / odds.sum(axis=1, keepdims=True), [1, 0.6, 0.6, 1, 1, 0, 0]
+        return np.log([probs[0] @ unlisted, probs[1, 1], probs[2] @ unlisted]).sum()
 
-    nudges = np.exp(1e-6 * np.eye(21).reshape(21, 3, 7))
+    odds, nudges = np.exp(logits.astype(float)), np.exp(1e-6 * np.eye(21).reshape(21, 3, 7))
     expected = [(log_likelihood(odds) - log_likelihood(odds * x)) / 1e-6 for x in nudges]
-    gradient = pipe.objective.loss([item], logits, scheme, 0.0).gradient
+    gradient = pipe.objective.loss([pipe.candidates(doc)], logits, scheme, 0.0).gradient
     np.testing.assert_allclose(gradient.ravel(), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("share", "spared"), [(1, 0), (1 / 2, 1), (1 / 3, 2), (0, 5)])
+def test_as_many_unlisted_facts_are_spared_as_the_coverage_implies(share, spared):
+    pipe, doc, scheme = three_entities("spacy_rbert.FactBags.v1")
+    doc._.facts = [Fact(Concept(doc.ents[0]), Concept(doc.ents[2]), "R", 0.9)]
+    set_coverage(doc, {"R": share})
+    logits = np.zeros((3, 7), np.float32)
+    logits[:, 1:3] = [[5, 4], [-20, 3], [2, 1]]
+    gradient = pipe.objective.loss([pipe.candidates(doc)], logits, scheme, 0.0).gradient
+    unlisted = np.delete(gradient[:, 1:3].ravel(), 2)
+    assert (unlisted[:spared] == 0).all() and (unlisted[spared:] > 0).all()
+    assert (gradient[:, 3:] > 0).all()
+    assert gradient[1, 1] < -0.1  # A listed fact is still taught, however unlikely it seems.

@@ -15,22 +15,25 @@ SAMPLES = 2000
 def f1_interval(documents: Sequence[PRFScore]) -> list[float]:
     """Give the 95% interval of micro-F1, by resampling documents.
 
-    Two documents that are all right and two that are all wrong join the real ones. Without those,
-    a perfect score on three documents would look certain. Among hundreds, they hardly matter.
+    That alone would make a perfect score on three documents look certain. So the interval also
+    covers the one that comes with two more documents, one all right and one all wrong.
     """
     counts = np.array([(2 * x.tp, 2 * x.tp + x.fp + x.fn) for x in documents], float).reshape(-1, 2)
     counts = counts[counts[:, 1] > 0]
     if not len(counts):
         return [0.0, 1.0]
-    right, total = counts.sum(axis=0)
-    size = total / len(counts)
-    counts = np.concatenate([counts, [(size, size), (0, size)] * 2])
+    size = counts[:, 1].mean()
+    bounds = [*_resample(counts), *_resample(np.concatenate([counts, [(size, size), (0, size)]]))]
+    return [min(bounds), max(bounds)]
+
+
+def _resample(counts: np.ndarray) -> list[float]:
+    """counts: Each document's part in F1's numerator and denominator, (documents, 2)."""
     rng, scores = np.random.default_rng(0), []
     for _ in range(SAMPLES):
         drawn = np.bincount(rng.integers(len(counts), size=len(counts)), minlength=len(counts))
         scores.append(np.divide(*(drawn @ counts)))
-    low, high = np.percentile(scores, [2.5, 97.5])
-    return [float(min(low, right / total)), float(max(high, right / total))]
+    return np.percentile(scores, [2.5, 97.5]).tolist()
 
 
 def count_entities(examples: Iterable[Example]) -> list[PRFScore]:

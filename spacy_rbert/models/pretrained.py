@@ -43,13 +43,24 @@ def fetch_classifier(name: str, kind: Any, role: str) -> tuple[Any, Any]:
 
     role: What the model is to be, for messages.
     """
-    with _explained(name, role):
+    with _explained(name, role), _no_load_report():
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         model, report = kind.from_pretrained(name, dtype="float32", output_loading_info=True)
     require(not report["missing_keys"], f"{name} was not trained as {role}. Name a model that was.")
     tokenizer.model_max_length = WordPieces.of_encoder(name, tokenizer, model.base_model).max_length
     skip_unused_distances(model)
     return model.eval().requires_grad_(False).to(get_torch_default_device()), tokenizer
+
+
+@contextmanager
+def _no_load_report() -> Iterator[None]:
+    """Hide transformers' table of unused weights. The caller checks for missing ones."""
+    level = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(level)
 
 
 def fingerprint(model: Any) -> str:

@@ -9,6 +9,7 @@ it lists, and a fact's score can say how sure it is that the text states it.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from spacy.tokens import Doc
@@ -20,7 +21,7 @@ from ..doc.relation import has_rels
 from ..models.inputs.pieces import Floats, Ints
 from .gold import Gold, match_facts
 from .labels import LabelScheme
-from .objectives import Loss, softmax, unlisted_shares
+from .objectives import Loss, softmax
 
 IMPOSSIBLE = -1e4
 """The margin of a label that the schema forbids."""
@@ -79,49 +80,85 @@ class FactBags:
         self, batch: Sequence[Candidates], logits: Floats, scheme: LabelScheme, smoothing: float
     ) -> Loss:
         """Give the mean loss of the batch's bags, and the gradient of their sum."""
-        gradient, total, n_bags, first = np.zeros_like(logits), 0.0, 0, 0
+        gradient, total, first = np.zeros_like(logits), 0.0, 0
+        judged = []
         for item in batch:
-            own = slice(first, first := first + len(item.pairs))
-            if not (bags := Bags(item)).concepts:
-                continue
-            joined, shares = bags.join(bags.margins(logits[own], scheme))
-            listed = np.zeros_like(joined)
-            for bag, links in enumerate(match_facts(item, bags.concepts, scheme.symmetric).links):
-                listed[bag, list(map(scheme.own_class, links))] = list(links.values())
-            unlisted = scheme.unlisted(coverage(item.doc))
-            loss, d_joined = _threshold_loss(joined, listed, unlisted, smoothing)
-            d_margins = shares * d_joined.repeat(bags.sizes, axis=0)
-            d_margins[bags.turned] = d_margins[bags.turned][:, scheme.mirrored]
+            rows = slice(first, first := first + len(item.pairs))
+            if (bags := Bags(item)).concepts:
+                judged.append(_Judged.of(item, bags, rows, logits[rows], scheme))
+        cutoff = _cutoff(judged)
+        for own in judged:
+            is_unknown = (own.coverage == 0) | ((own.coverage < 1) & (own.margins > cutoff))
+            loss, d_joined = _threshold_loss(own.margins, own.listed, is_unknown, smoothing)
+            d_margins = own.shares * d_joined.repeat(own.bags.sizes, axis=0)
+            d_margins[own.bags.turned] = d_margins[own.bags.turned][:, scheme.mirrored]
             d_margins[:, 0] = -d_margins[:, 1:].sum(axis=1)
-            np.add.at(gradient[own], bags.rows, d_margins)
-            total, n_bags = total + loss, n_bags + len(bags.concepts)
-        return Loss(total / max(1, n_bags), gradient)
+            np.add.at(gradient[own.rows], own.bags.rows, d_margins)
+            total += loss
+        return Loss(total / max(1, sum(len(own.margins) for own in judged)), gradient)
+
+
+class _Judged(NamedTuple):
+    """What the model and the annotation say of one Doc's bags."""
+
+    bags: Bags
+    rows: slice
+    """The Doc's pairs among those of the batch."""
+    margins: Floats
+    shares: Floats
+    listed: Floats
+    """The score of each bag's facts, and 0 for its other classes, (bags, classes)."""
+    coverage: Floats
+    """For each class, the share of the true facts that the Doc lists."""
+
+    @classmethod
+    def of(
+        cls, item: Candidates, bags: Bags, rows: slice, logits: Floats, scheme: LabelScheme
+    ) -> "_Judged":
+        margins, shares = bags.join(bags.margins(logits, scheme))
+        listed = np.zeros_like(margins)
+        for bag, links in enumerate(match_facts(item, bags.concepts, scheme.symmetric).links):
+            listed[bag, list(map(scheme.own_class, links))] = list(links.values())
+        covered = 1 - scheme.unlisted(coverage(item.doc))
+        covered[0] = 1
+        return cls(bags, rows, margins, shares, listed, covered)
+
+
+def _cutoff(batch: Sequence[_Judged]) -> float:
+    """Find the margin above which an unlisted fact is taken for one that the table lacks.
+
+    There are as many of those as the listed facts and their coverage imply. Without that limit,
+    the model would do best by finding every fact everywhere.
+    """
+    missing, margins = 0.0, [np.zeros(0, np.float32)]
+    for own in batch:
+        partial = (own.coverage > 0) & (own.coverage < 1)
+        is_listed = own.listed[:, partial] > 0
+        missing += (is_listed * (1 / own.coverage[partial] - 1)).sum()
+        margins.append(own.margins[:, partial][~is_listed])
+    ranked = -np.sort(-np.concatenate(margins))
+    return float(ranked[min(round(missing), len(ranked) - 1)]) if len(ranked) else np.inf
 
 
 def _threshold_loss(
-    margins: Floats, listed: Floats, unlisted: Floats, smoothing: float
+    margins: Floats, listed: Floats, is_unknown: np.ndarray, smoothing: float
 ) -> tuple[float, Floats]:
-    """Ask each listed label to beat the threshold, and the threshold to beat the others together.
+    """Ask each listed label to beat the threshold, and the threshold to beat the false ones together.
 
-    This is ATLOP's adaptive threshold (Zhou et al. 2021), with a term for each listed label. Both
-    terms are likelihoods, so the model may overrule an annotation that is in doubt.
-
-    listed: The score of each bag's facts, and 0 for its other classes.
-    unlisted: For each class, the chance that a true fact is not listed.
+    This is ATLOP's adaptive threshold (Zhou et al. 2021), with a term for each listed label. That
+    term is a likelihood, so the model can overrule a fact whose score is below 1.
     """
     margins[:, 0] = 0
     is_listed, probs = listed > 0, sigmoid(margins)
+    doubt = (1 - listed) * sigmoid(-margins) + 1e-30
     belief = listed * probs.clip(min=LEAST_BELIEF)
-    targets = belief / (belief + (1 - listed) * sigmoid(-margins) + 1e-30)
-    likelihood = listed * probs + (1 - listed) * sigmoid(-margins) + 1e-30
-    others = np.where(is_listed, np.float32(IMPOSSIBLE), margins)
-    other_probs = softmax(others)
-    d_others = other_probs - unlisted_shares(others, unlisted)
-    loss = -np.log(likelihood[is_listed]).sum() - np.log(other_probs @ unlisted + 1e-30).sum()
-    floor = smoothing / margins.shape[1]
-    return float(loss), np.where(
-        is_listed, probs - targets + floor, d_others - floor * (unlisted == 0)
+    d_listed = probs - belief / (belief + doubt)
+    false_probs = softmax(np.where(is_listed | is_unknown, np.float32(IMPOSSIBLE), margins))
+    loss = (
+        -np.log((listed * probs + doubt)[is_listed]).sum() - np.log(false_probs[:, 0] + 1e-30).sum()
     )
+    floor = smoothing / margins.shape[1]
+    return float(loss), np.where(is_listed, d_listed + floor, false_probs - floor * ~is_unknown)
 
 
 def sigmoid(margins: Floats) -> Floats:

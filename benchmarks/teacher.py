@@ -1,0 +1,61 @@
+"""Time a student beside its entailment teacher, and a table's matching beside its loading."""
+
+import argparse
+import csv
+import tempfile
+import time
+from pathlib import Path
+
+import spacy
+from projects import read
+
+from spacy_rbert.doc.relation import clear_rels
+from spacy_rbert.doc.schema import Schema
+from spacy_rbert.io.descriptions import read_descriptions
+from spacy_rbert.models import entailment
+from spacy_rbert.teachers.entailment import DEFAULT_TEACHER, EntailmentTeacher
+from spacy_rbert.teachers.table import TableTeacher
+
+ROWS = 1_000_000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("student", type=Path)
+    parser.add_argument("schema", type=Path)
+    parser.add_argument("--limit", type=int, default=40, help="Sentences for the teacher.")
+    args = parser.parse_args()
+    docs, descriptions = read(args.corpus, "test"), read_descriptions(args.schema)
+    facts = sorted({(x.head.text, x.label, x.tail.text) for doc in docs for x in doc._.rels})
+    lessons = [(doc, {own.label for own in descriptions}) for doc in docs]
+    for doc in docs:
+        clear_rels(doc)
+    with tempfile.TemporaryDirectory() as folder:
+        extractor = spacy.blank("en").add_pipe("relation_rbert")
+        entailment.CHECKED = 1  # The check of a faster type is no part of the teacher's pace.
+        teacher = EntailmentTeacher(DEFAULT_TEACHER, extractor, descriptions, Path(folder, "db"))
+        student, some = spacy.load(args.student).get_pipe("relation_rbert"), lessons[: args.limit]
+        list(student.pipe(doc.copy() for doc in docs))
+        started = time.perf_counter()
+        list(teacher.relations(some))
+        slow, started = time.perf_counter() - started, time.perf_counter()
+        for _ in range(10):
+            list(student.pipe(doc.copy() for doc, _ in some))
+        fast = (time.perf_counter() - started) / 10
+        print(f"Teacher in {teacher.model.precision}: {len(some) / slow:.2f} sentences/s")
+        print(f"Student: {len(some) / fast:.0f} sentences/s, which is {slow / fast:.0f} times that")
+        for extra in 0, ROWS:
+            others = ((f"Person {n}", "Work_For", f"Firm {n % 50_000}") for n in range(extra))
+            with Path(folder, "facts.csv").open("w", newline="", encoding="utf-8") as file:
+                csv.writer(file).writerows([("head", "label", "tail"), *facts, *others])
+            started = time.perf_counter()
+            table = TableTeacher(Path(folder, "facts.csv"), Schema(), docs, ())
+            loading, started = time.perf_counter() - started, time.perf_counter()
+            table.match(lessons)
+            matching = time.perf_counter() - started
+            print(f"{len(facts) + extra} rows: {loading:.2f} s to load, {matching:.3f} s to match")
+
+
+if __name__ == "__main__":
+    main()
