@@ -1,6 +1,6 @@
 """Learning curves from samples of a corpus's training set, and `suggest` against random texts.
 
-CORPUS is a folder that `prepare` wrote, such as corpus/conll04. Each run prints one line of JSON.
+CORPUS is a folder that `prepare` wrote, such as corpus/conll04.
 """
 
 import argparse
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from projects import RUN, read, run, score, write_texts
+from record import record
 from spacy.tokens import Doc
 
 from spacy_rbert import init, suggest
@@ -62,7 +63,8 @@ def main() -> None:
                 options |= {"schema": args.schema, "texts": texts}
             model = train(docs, project, **options)
             scores = score(model, args.corpus / f"{args.split}.spacy")
-            print(json.dumps({"size": size, "seed": seed, **scores}), flush=True)
+            way = {name: bool(getattr(args, name)) for name in ("start", "schema", "suggest")}
+            record("few_labels", {**way, "size": size, "seed": seed, "split": args.split, **scores})
 
 
 if __name__ == "__main__":

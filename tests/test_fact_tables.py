@@ -141,15 +141,15 @@ def test_the_gradient_is_that_of_a_partial_annotations_likelihood():
     np.testing.assert_allclose(gradient.ravel(), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("share", "spared"), [(1, 0), (1 / 2, 1), (1 / 3, 2), (0, 5)])
+@pytest.mark.parametrize(("share", "spared"), [(1, 0), (1 / 2, 1), (1 / 3, 2), (0, 4)])
 def test_as_many_unlisted_facts_are_spared_as_the_coverage_implies(share, spared):
     pipe, doc, scheme = three_entities("spacy_rbert.FactBags.v1")
     doc._.facts = [Fact(Concept(doc.ents[0]), Concept(doc.ents[2]), "R", 0.9)]
     set_coverage(doc, {"R": share})
     logits = np.zeros((3, 7), np.float32)
-    logits[:, 1:3] = [[5, 4], [-20, 3], [2, 1]]
+    logits[:, 1:3] = [[5, 4], [-20, 0], [2, 1]]
     gradient = pipe.objective.loss([pipe.candidates(doc)], logits, scheme, 0.0).gradient
-    unlisted = np.delete(gradient[:, 1:3].ravel(), 2)
+    unlisted = gradient[[0, 2], 1:3].ravel()
     assert (unlisted[:spared] == 0).all() and (unlisted[spared:] > 0).all()
     assert (gradient[:, 3:] > 0).all()
     assert gradient[1, 1] < -0.1  # A listed fact is still taught, however unlikely it seems.

@@ -24,7 +24,7 @@ from helpers import (
     triples,
 )
 
-from spacy_rbert import RbertError, convert, init, read_annotations
+from spacy_rbert import RbertError, Relation, convert, init, read_annotations
 from spacy_rbert.io.formats.corpus import write_corpus
 from spacy_rbert.workflows.prepare import prepare
 
@@ -88,8 +88,12 @@ def test_the_teaching_workflows_score_their_result(project, installed, workflow,
 
 def test_a_trained_pipeline_can_be_trained_further(project):
     nlp = spacy.load(project / "training" / "starter" / "small" / "model-best")
-    losses = nlp.update(examples_of(nlp, gold_docs(nlp)[:1]), sgd=nlp.resume_training())
-    assert losses["relation_rbert"] > 0
+    doc = gold_docs(nlp)[0]
+    doc._.rels = [Relation(*doc.ents[::-1], "BASED_IN")]  # The pipeline would never say so.
+    optimizer = nlp.resume_training()
+    optimizer.learn_rate = 5e-3
+    losses = [nlp.update(examples_of(nlp, [doc]), sgd=optimizer) for _ in range(20)]
+    assert losses[-1]["relation_rbert"] < losses[0]["relation_rbert"] / 2
 
 
 def test_the_packaged_pipeline_installs_and_loads_by_name(project, installed, tmp_path):

@@ -23,7 +23,8 @@ def print_labelled(labelled: Labelled) -> None:
         say(f"Taught as unrelated, being too far apart for it to read: {labelled.too_long} pairs.")
     if labelled.table:
         _print_matches(labelled.table, set(labelled.found))
-    for label, rels in labelled.found.items():
+    commonest = sorted(labelled.found.items(), key=lambda item: -len(item[1]))
+    for label, rels in commonest[:SHOWN_LABELS]:
         if rels:
             say()
             say(f"{label}: {len(rels)} found, such as")

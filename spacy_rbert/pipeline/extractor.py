@@ -21,7 +21,7 @@ from ..doc.candidates import Candidates, Pair, Suggester
 from ..doc.entities import entity_spans, has_entity_annotation
 from ..doc.fact import Fact, has_bare_facts
 from ..doc.names import same_kind
-from ..doc.relation import clear_rels, get_rels, mark_symmetric, set_rels
+from ..doc.relation import clear_rels, get_rels, has_rels, mark_symmetric, set_rels
 from ..doc.schema import Schema, Written
 from ..doc.stored import stored_labels
 from ..errors import RbertError, require
@@ -220,7 +220,7 @@ class RelationExtractor(StoredPipe):
         self._require_trained()
         validate_examples(examples, "RelationExtractor.update")
         examples, losses = list(examples), {} if losses is None else losses
-        self._add_new_labels([example.reference for example in examples])
+        self._add_new_labels([eg.reference for eg in examples if has_rels(eg.reference)])
         mistakes = self.cfg["mistake_rate"]
         batch = [self._lesson(eg, bool(mistakes) and random.random() < mistakes) for eg in examples]
         set_dropout_rate(self.model, drop)

@@ -5,6 +5,7 @@ Doc uses the label. Otherwise it is the entailment model or the table, and else 
 training starts from. A label with no source is marked as not looked for.
 """
 
+import math
 import random
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ from pathlib import Path
 from spacy.tokens import Doc
 from thinc.api import Config
 
+from ..doc.entities import entity_spans
 from ..doc.fact import as_relation, get_facts
 from ..doc.provenance import set_coverage, set_labeller
 from ..doc.relation import Relation, has_rels, set_rels
@@ -81,7 +83,8 @@ class Labelling:
         self.annotated = [doc for doc in gold.get("train", ()) if has_rels(doc)]
         self.keeper = Keeper(plan.keep_labels_of) if plan.keep_labels_of else None
         described = read_descriptions(plan.relations) if plan.relations else []
-        items = list(read_texts(plan.texts or (), Source("text", None, None)))
+        copies = read_texts(plan.texts or (), Source("text", None, None))
+        items = [item._replace(place=str(item.id)) for item in copies]  # As `init` found them.
         types = entity_types(chain(*gold.values())) | (self.keeper.types if self.keeper else set())
         self.texts = Texts(items, plan.ner, config, types, described)
         self.descriptions = [own.with_types(self.texts.types) for own in described]
@@ -144,7 +147,7 @@ class Labelling:
         without: list[Doc] = []
         seen, left = set(), len(self.texts.given) + len(self.texts.raw)
         length = DOCUMENT_PASSAGE if self.plan.facts and not self.asks else SENTENCE_PASSAGE
-        budget = self.plan.max_pairs if self.asks else float("inf")
+        budget = self.plan.max_pairs if self.asks else math.inf
         with Progress("Finding entities", left) as progress:
             for whole in self.texts:
                 for doc in passages(whole, length):
@@ -169,8 +172,7 @@ class Labelling:
     def _count_pairs(self, doc: Doc) -> int:
         if self.asks:
             return len({x.pair for x in claims(self.texts.extractor, self.descriptions, doc)})
-        spans = self.texts.extractor.candidates(doc).spans
-        return len(spans) * (len(spans) - 1) // 2
+        return math.comb(len(entity_spans(doc, None)), 2)
 
     def _teach(
         self, texts: list[Doc], gold_labels: Collection[str], answers: Path, result: Labelled

@@ -127,7 +127,8 @@ class TableTeacher:
         """Give the Docs their matches as facts, for `spacy_rbert.FactBags.v1`."""
         for (doc, labels), facts in zip(lessons, matches, strict=True):
             set_facts(doc, [*assigned_facts(doc), *facts], rels=get_rels(doc))
-            set_coverage(doc, dict.fromkeys(labels, self.found.coverage))
+            found = (label for label in self.found.found if label in labels)
+            set_coverage(doc, dict.fromkeys(found, self.found.coverage))
 
     def weigh(self, lessons: Sequence[Lesson], matches: Iterable[list[Fact]]) -> None:
         """Let the table raise the odds of the relations that another teacher gave the Docs."""

@@ -88,7 +88,7 @@ class FactBags:
                 judged.append(_Judged.of(item, bags, rows, logits[rows], scheme))
         cutoff = _cutoff(judged)
         for own in judged:
-            is_unknown = (own.coverage == 0) | ((own.coverage < 1) & (own.margins > cutoff))
+            is_unknown = (own.coverage == 0) | (own.is_open & (own.margins > cutoff))
             loss, d_joined = _threshold_loss(own.margins, own.listed, is_unknown, smoothing)
             d_margins = own.shares * d_joined.repeat(own.bags.sizes, axis=0)
             d_margins[own.bags.turned] = d_margins[own.bags.turned][:, scheme.mirrored]
@@ -110,6 +110,8 @@ class _Judged(NamedTuple):
     """The score of each bag's facts, and 0 for its other classes, (bags, classes)."""
     coverage: Floats
     """For each class, the share of the true facts that the Doc lists."""
+    is_open: np.ndarray
+    """Flags the facts that may be true though unlisted. The reverse of a listed one is not."""
 
     @classmethod
     def of(
@@ -121,7 +123,8 @@ class _Judged(NamedTuple):
             listed[bag, list(map(scheme.own_class, links))] = list(links.values())
         covered = 1 - scheme.unlisted(coverage(item.doc))
         covered[0] = 1
-        return cls(bags, rows, margins, shares, listed, covered)
+        is_open = (covered > 0) & (covered < 1) & (listed + listed[:, scheme.mirrored] == 0)
+        return cls(bags, rows, margins, shares, listed, covered, is_open)
 
 
 def _cutoff(batch: Sequence[_Judged]) -> float:
@@ -132,10 +135,9 @@ def _cutoff(batch: Sequence[_Judged]) -> float:
     """
     missing, margins = 0.0, [np.zeros(0, np.float32)]
     for own in batch:
-        partial = (own.coverage > 0) & (own.coverage < 1)
-        is_listed = own.listed[:, partial] > 0
-        missing += (is_listed * (1 / own.coverage[partial] - 1)).sum()
-        margins.append(own.margins[:, partial][~is_listed])
+        shares = own.coverage[own.listed.nonzero()[1]]
+        missing += (1 / shares[shares > 0] - 1).sum()
+        margins.append(own.margins[own.is_open])
     ranked = -np.sort(-np.concatenate(margins))
     return float(ranked[min(round(missing), len(ranked) - 1)]) if len(ranked) else np.inf
 
