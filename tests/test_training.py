@@ -109,7 +109,12 @@ def test_labels_come_from_initialize_and_from_later_examples(encoder):
 
 def test_a_loaded_pipeline_resumes_training_unless_it_is_int8(saved):
     nlp = spacy.load(saved["single_pass"])
-    assert nlp.update(examples_of(nlp), sgd=nlp.resume_training())["relation_rbert"] < 0.5
+    doc, optimizer = gold_docs(nlp)[0], nlp.resume_training()
+    assert triples(nlp(doc.text)) == [("Ada", "WORKS_FOR", "Acme")]
+    doc._.rels, optimizer.learn_rate = [Relation(*doc.ents, "FOUNDED")], 5e-3
+    for _ in range(30):
+        nlp.update(examples_of(nlp, [doc]), sgd=optimizer)
+    assert triples(nlp(doc.text)) == [("Ada", "FOUNDED", "Acme")]
     with pytest.raises(RbertError, match="already int8"):
         spacy.load(saved["single_pass_int8"]).update(examples_of(nlp))
 

@@ -145,7 +145,7 @@ def _cutoff(batch: Sequence[_Judged]) -> float:
 def _threshold_loss(
     margins: Floats, listed: Floats, is_unknown: np.ndarray, smoothing: float
 ) -> tuple[float, Floats]:
-    """Ask each listed label to beat the threshold, and the threshold to beat the false ones together.
+    """Ask each listed label to beat the threshold, and that to beat the false ones together.
 
     This is ATLOP's adaptive threshold (Zhou et al. 2021), with a term for each listed label. That
     term is a likelihood, so the model can overrule a fact whose score is below 1.
