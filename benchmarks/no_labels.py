@@ -10,8 +10,11 @@ import random
 import time
 from pathlib import Path
 
+import spacy
 from projects import RUN, read, run, score, write_texts
-from spacy.tokens import Doc
+from record import record
+from spacy.scorer import PRFScore
+from spacy.tokens import Doc, Span
 
 from spacy_rbert import init
 
@@ -29,6 +32,27 @@ def write_table(docs: list[Doc], share: float, path: Path) -> Path:
     return path
 
 
+def overlapping_f1(model: Path, gold: list[Doc]) -> float:
+    """Score from raw text, where an argument need only overlap the gold one and have its type."""
+
+    def agree(one: Span, other: Span) -> bool:
+        overlap = one.start_char < other.end_char and other.start_char < one.end_char
+        return overlap and one.label_ == other.label_
+
+    score = PRFScore()
+    for doc, reference in zip(spacy.load(model).pipe(x.text for x in gold), gold, strict=True):
+        left = list(reference._.rels)
+        for rel in doc._.rels:
+            same = (x for x in left if x.label == rel.label)
+            found = next(
+                (x for x in same if agree(x.head, rel.head) and agree(x.tail, rel.tail)), None
+            )
+            score += PRFScore(tp=int(bool(found)), fp=int(not found))
+            left = [x for x in left if x is not found]
+        score += PRFScore(fn=len(left))
+    return round(100 * score.fscore, 1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
@@ -44,8 +68,16 @@ def main() -> None:
     started = time.perf_counter()
     init(project, schema=args.schema, facts=table, texts=texts)
     run(project, "train")
-    print(f"{len(docs)} texts took {(time.perf_counter() - started) / 60:.1f} minutes")
-    print(score(project / RUN / "model-int8", args.corpus / "test.spacy"))
+    minutes, model = round((time.perf_counter() - started) / 60, 1), project / RUN / "model-int8"
+    figures = score(model, args.corpus / "test.spacy")
+    if args.raw:
+        figures["overlapping_f"] = overlapping_f1(model, read(args.corpus, "test"))
+    way = {
+        "corpus": args.corpus.name,
+        "schema": args.schema and args.schema.name,
+        "table": args.table,
+    }
+    record("no_labels", {**way, "raw": args.raw, "minutes": minutes, **figures})
 
 
 if __name__ == "__main__":
