@@ -5,7 +5,7 @@ import re
 
 import pytest
 import spacy
-from helpers import ROOT, cli
+from helpers import ROOT, cli, with_entities
 
 from spacy_rbert import progress
 from spacy_rbert.workflows import loop
@@ -56,8 +56,8 @@ STEPS = []
 @spacy.registry.callbacks("test.Watch.v1")
 def build_watch():
     def watch(nlp, info):
-        pipe = nlp.get_pipe("relation_rbert")
-        STEPS.append((info["step"], pipe.to_bytes()))
+        (pair,) = nlp.get_pipe("relation_rbert").explain(with_entities(nlp, "Ada met Acme"))
+        STEPS.append((info["step"], pair.no_relation))
         if len(STEPS) == 4:
             raise KeyboardInterrupt
 

@@ -176,7 +176,8 @@ def test_packing_drops_sentence_breaks_and_no_relation(encoder, joined):
 def test_the_steps_follow_a_stock_batchers_own_unit(batcher, steps):
     config = spacy.util.load_config(ROOT / "configs" / "small.cfg")
     config["training"].update(batcher=batcher, max_epochs=50)
-    fit_config(config, gold_docs(spacy.blank("en"))[:1] * 60)  # Each has five tokens.
+    docs = gold_docs(spacy.blank("en"))[:1] * 60  # Each has five tokens.
+    fit_config(config, docs, docs)
     assert config["training"]["max_steps"] == 50 * steps
 
 

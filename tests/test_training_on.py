@@ -116,13 +116,27 @@ def train_on(pipeline, records, folder, *options):
 @pytest.mark.parametrize("has_corpus", [True, False])
 def test_labels_that_the_new_data_never_uses_are_kept(first, tmp_path, has_corpus):
     pipeline = first / RUN if has_corpus else shutil.copytree(first / RUN, tmp_path / "moved")
-    # Nobody marked the old labels here. Without the corpus, these texts alone must keep them.
+    # Nobody marked the old labels here. Without the corpus, these texts alone keep them.
     verbs = {"rivals": "RIVALS"} | ({} if has_corpus else {"works for": None, "founded": None})
     nlp, printed = train_on(pipeline, sentences_of(verbs), tmp_path, "--finished")
     for verb, label in ("rivals", "RIVALS"), ("works for", "WORKS_FOR"), ("founded", "FOUNDED"):
         assert triples(nlp(f"Di {verb} Kol .")) == [("Di", label, "Kol")]
     assert ("Its corpus was not found" not in printed) == has_corpus
     assert "Relations, end to end 100.00" in " ".join(printed.split())
+
+
+def test_with_no_text_for_the_old_labels_their_scores_stay_as_they_were(first, tmp_path):
+    pipeline = shutil.copytree(first / RUN, tmp_path / "moved")
+    nlp, printed = train_on(pipeline, sentences_of({"rivals": "RIVALS"}), tmp_path)
+    assert "only the model's last layer" in printed
+
+    def odds(model, text):
+        (pair,) = model.get_pipe("relation_rbert").explain(model(text))
+        return {(x.label, x.head.text): x.score / pair.no_relation for x in pair.relations}
+
+    before, after = (odds(model, "Di founded Kol .") for model in (spacy.load(pipeline), nlp))
+    assert {key: after[key] for key in before} == pytest.approx(before, rel=0.3)
+    assert triples(nlp("Di rivals Kol .")) == [("Di", "RIVALS", "Kol")]
 
 
 def test_wholly_different_labels_replace_the_pipelines_own(first, tmp_path):

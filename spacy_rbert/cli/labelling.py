@@ -35,7 +35,9 @@ def print_labelled(labelled: Labelled) -> None:
         say(f"Found in no unlabelled text: {', '.join(missing[:SHOWN_LABELS])} ({len(missing)}).")
         say("Only annotations can teach those. Check their sentences, types or rows.")
     if labelled.kept:
-        say(f"Kept, and labelled by the earlier pipeline: {', '.join(sorted(labelled.kept))}")
+        say(f"Labels that are kept from the earlier pipeline: {', '.join(sorted(labelled.kept))}")
+    if labelled.last_layer_only:
+        say("The data shows too few of those, so only the model's last layer is trained.")
     if labelled.rehearsed:
         say(f"Documents of its corpus that are trained on again: {labelled.rehearsed}")
     if labelled.repeats > 1:

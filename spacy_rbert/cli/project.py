@@ -112,7 +112,7 @@ def _print_plan(project: initializing.Project, start: str | None) -> None:
     elif start:
         say(f"Training starts from {start}, and keeps its labels. --replace-labels drops them.")
         if not ("earlier" in plan or project.texts):
-            say("Its corpus was not found. So that it forgets less, add --texts like those.")
+            say("Its corpus was not found. It learns more if you add --texts like those.")
 
 
 def prepare(

@@ -30,6 +30,8 @@ class Network(nn.Module):
         if transformer is not None:
             skip_unused_distances(transformer)
         self.reads_pieces = in_width is None
+        self.only_scorer = False
+        """Whether gradients stop at the scorer."""
         self.range_names = head.reducer.reads
         width = in_width or transformer.config.hidden_size
         mark_width = in_width or transformer.get_input_embeddings().embedding_dim
@@ -82,7 +84,8 @@ class Network(nn.Module):
             states = states + features @ self.marks
         if self.transformer is not None:
             states = self.transformer(inputs_embeds=states, attention_mask=mask).last_hidden_state
-        return self.scorer(self.reduce(states, ranges))
+        vectors = self.reduce(states, ranges)
+        return self.scorer(vectors.detach() if self.only_scorer else vectors)
 
     def reduce(self, states: Tensor, ranges: Tensor) -> Tensor:
         """Give each row's vector, (rows, width)."""

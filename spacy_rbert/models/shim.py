@@ -72,6 +72,8 @@ class NetworkShim(Shim):
         self.head = head
         self.settings = settings
         self.sampler: Sampler | None = None
+        self.only_classes: Sequence[int] | None = None
+        """If set, training changes nothing but the scorer's weights for these classes."""
         self._state: State | None = None
         self._threads = WorkerThreads()
 
@@ -155,13 +157,23 @@ class NetworkShim(Shim):
             windows = self.sampler.watch(windows, table)
         outputs: Iterable[Output]
         if is_train:
-            outputs, backprop = self.trainable.run_training(self._masked(windows), table, dropout)
+            outputs, backprop = self._train(self._masked(windows), table, dropout)
         else:
             outputs, backprop = self.state.runtime.run(windows, table), lambda d_out: None
         out = np.empty((sum(map(self.layout.n_rows, items)), self.state.n_out), np.float32)
         for rows, values in outputs:
             out[rows] = values
         return out, backprop
+
+    def _train(
+        self, windows: Iterable[Window], table: Floats | None, dropout: float
+    ) -> tuple[list[Output], Backprop]:
+        self.trainable.network.only_scorer = self.only_classes is not None
+        outputs, backprop = self.trainable.run_training(windows, table, dropout)
+        if self.only_classes is None:
+            return outputs, backprop
+        learns = np.isin(np.arange(self.state.n_out), self.only_classes)
+        return outputs, lambda d_out: backprop(d_out * learns)
 
     def _masked(self, windows: Iterable[Window]) -> Iterator[Window]:
         for window in windows:

@@ -26,7 +26,7 @@ from ..doc.schema import Schema, Written
 from ..doc.stored import stored_labels
 from ..errors import RbertError, require
 from ..models.inputs.pieces import Floats
-from ..models.nodes import reads_tokens, rearrange
+from ..models.nodes import reads_tokens, rearrange, shim_of
 from ..training.labels import LabelScheme
 from ..training.mistakes import guessed_entities
 from ..training.objectives import Objective, softmax
@@ -271,11 +271,14 @@ class RelationExtractor(StoredPipe):
         labels: dict[str, Any] | None = None,
         start: str | None = None,
         keep_labels: bool = True,
+        last_layer_only: bool = False,
     ) -> None:
         """Learn the labels and entity types from the examples, and load the encoder.
 
         start: The folder of a trained component with the same model, to take the weights from.
         keep_labels: Whether that one's labels stay even if the examples never use them.
+        last_layer_only: Whether to train only that layer's weights for the examples' labels, so
+            that the other labels cannot be unlearned.
         """
         if nlp is not None:
             refuse_lossy_readers(nlp)
@@ -285,17 +288,21 @@ class RelationExtractor(StoredPipe):
             kept = self.from_disk(start, exclude=["model"]).scheme
         self._use_scheme(LabelScheme())
         if labels:
-            self._use_scheme(kept | LabelScheme.from_dict(labels))
+            self._use_scheme(kept | (new := LabelScheme.from_dict(labels)))
         else:
             self._use_scheme(replace(kept, entity_types=()))
             survey = self.survey(example.reference for example in get_examples())
-            self._use_scheme(kept | survey.scheme(self._added_labels, self.schema, kept.labels))
+            new = survey.scheme(self._added_labels, self.schema, kept.labels)
+            self._use_scheme(kept | new)
             for line in survey.coverage(self.schema):
                 msg.info(f"{self.name}: {line}")
         self._reported_unannotated = True
         if start:
             scheme = self.scheme
             self.from_disk(start)._relabel(scheme)
+            if last_layer_only:
+                classes = enumerate(scheme.classes)
+                shim_of(self.model).only_classes = [i for i, x in classes if x and x in new.classes]
             return
         self.model.attrs["n_types"] = len(self.scheme.entity_types)
         self.model.set_dim("nO", len(self.scheme.classes), force=True)

@@ -14,6 +14,7 @@ from thinc.api import Model
 from ..doc.entities import entity_spans, set_entities
 from ..doc.names import same_kind
 from ..errors import require
+from ..models.nodes import scores_spans, shim_of
 from ..training.scoring import named_for_corpus
 from ..training.spans import gold_entities
 from .storage import StoredPipe
@@ -52,11 +53,13 @@ class Recogniser(StoredPipe):
         labels: list[str] | None = None,
         start: str | None = None,
         keep_labels: bool = True,
+        last_layer_only: bool = False,
     ) -> None:
         """Learn the entity types from the examples, and load the encoder.
 
         start: The folder of a trained component with the same model, to take the weights from.
         keep_labels: Whether that one's types stay even if the examples never use them.
+        last_layer_only: Whether a span model trains only that layer's weights for new types.
         """
         validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         spans = (span for eg in get_examples() for span in gold_entities(eg.reference))
@@ -67,7 +70,11 @@ class Recogniser(StoredPipe):
         require(found, f"{self.name} found no entities to learn from. Set each reference's ents.")
         self._measure(get_examples(), also_old=bool(start and keep_labels))
         if start:
+            old = self.labels
             self._relabel(sorted(found), by_kind=not keep_labels)
+            if last_layer_only and scores_spans(self.model):
+                types = enumerate(self.labels, 1)
+                shim_of(self.model).only_classes = [i for i, name in types if name not in old]
         else:
             self.cfg["labels"] = sorted(found)
             self._initialize_model(sample_docs(get_examples))

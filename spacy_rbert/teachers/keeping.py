@@ -1,6 +1,7 @@
 """Keeping what a pipeline knows while it trains on data that never uses some of its labels."""
 
 import random
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -22,6 +23,8 @@ EARLIER_COVERAGE = 0.5
 pairs count as weak negatives."""
 EARLIER_RATIO, EARLIER_SENTENCES = 3, 600
 """Earlier sentences to rehearse: so many for each new one, and at least so many in all."""
+ENOUGH_TO_KEEP = 20
+"""With fewer relations than this to train on, a label is unlearned."""
 
 
 class Keeper:
@@ -61,6 +64,16 @@ class Keeper:
             rels = get_rels(doc)
             taken = {_pair(x) for x in rels if x.label not in labels and x.score > LIKELY}
             set_rels(doc, [x for x in rels if x.label in labels and _pair(x) not in taken], labels)
+
+    def withdraw_if_few(self, docs: Sequence[Doc], labels: Collection[str]) -> bool:
+        """Take the pipeline's relations back if they are too few to keep their labels alive."""
+        found = Counter(rel.label for doc in docs for rel in get_rels(doc) if rel.score > LIKELY)
+        if all(found[label] >= ENOUGH_TO_KEEP for label in labels):
+            return False
+        for doc in docs:
+            set_rels(doc, [], labels)
+            set_coverage(doc, dict.fromkeys(labels, 0))
+        return True
 
     def rehearsal(
         self, corpus: Path, new: Sequence[Doc], held: HeldOut, labels: Collection[str]

@@ -69,6 +69,8 @@ class Labelled:
     """The likely relations of each label that the entailment model or the table taught."""
     kept: set[str] = field(default_factory=set)
     rehearsed: int = 0
+    last_layer_only: bool = False
+    """Whether there is too little text of the kept labels to train the whole model safely."""
     repeats: int = 1
 
     def sample(self, label: str) -> list[Relation]:
@@ -131,6 +133,10 @@ class Labelling:
             if self.plan.earlier:
                 earlier = self.keeper.rehearsal(
                     self.plan.earlier, self.annotated + texts, held, labels
+                )
+            elif not self.plan.texts:
+                result.last_layer_only = self.keeper.withdraw_if_few(
+                    self.annotated + texts, result.kept
                 )
         for doc in filter(has_rels, texts):
             set_coverage(doc, dict.fromkeys(labels - taught - result.kept, 0))

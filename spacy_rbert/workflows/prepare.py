@@ -99,6 +99,9 @@ class Corpus:
             labelled = Labelling(self.plan, config.merge(self._changes), sets).run(answers)
             sets = labelled.sets
             config["components"]["relation_rbert"]["objective"] = SOFT_PAIRS
+            for start in config["initialize"]["components"].values():
+                if "start" in start:
+                    start.setdefault("last_layer_only", labelled.last_layer_only)
         for split in SPLITS:
             write_corpus(sets[split], corpus_dir / f"{split}.spacy")
         if not self._entry.get("documents", True):
