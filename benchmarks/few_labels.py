@@ -15,6 +15,7 @@ from spacy.tokens import Doc
 
 from spacy_rbert import init, suggest
 from spacy_rbert.io.formats.corpus import write_corpus
+from spacy_rbert.workflows.prepare import ANSWERS
 
 WATCHED = 4
 """How many of a sample's own texts stand in for its dev and test sets, which so choose nothing."""
@@ -61,6 +62,9 @@ def main() -> None:
             if args.schema:
                 texts = write_texts(pool, project / "texts.jsonl", entities=False)
                 options |= {"schema": args.schema, "texts": texts}
+                answers = project / "corpus" / "data" / ANSWERS  # All runs share the teacher's.
+                answers.parent.mkdir(parents=True)
+                answers.symlink_to(args.folder.resolve() / ANSWERS)
             model = train(docs, project, **options)
             scores = score(model, args.corpus / f"{args.split}.spacy")
             way = {name: bool(getattr(args, name)) for name in ("start", "schema", "suggest")}
