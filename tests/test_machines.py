@@ -21,7 +21,12 @@ def test_the_first_step_runs_as_weasel_splits_it_on_windows(tmp_path, monkeypatc
     cli("init", ".")
     (tmp_path / "assets").rename(tmp_path / "my data")
     (line,) = srsly.read_yaml(tmp_path / "project.yml")["commands"][0]["script"]
-    for name, value in {"data": "my data", "corpus": "starter", "config": "small"}.items():
+    for name, value in {
+        "data": "my data",
+        "corpus": "starter",
+        "config": "small",
+        "gpu_id": "-1",
+    }.items():
         line = line.replace(f"${{vars.{name}}}", value)
     monkeypatch.setitem(split_command.__globals__, "is_windows", True)
     arguments = split_command(line)

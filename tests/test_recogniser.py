@@ -42,13 +42,13 @@ def test_entities_that_the_doc_has_stay(trained):
     assert doc.ents[1].kb_id_ == "Q1" and doc.has_annotation("ENT_IOB", require_complete=True)
 
 
-def test_unannotated_tokens_teach_nothing_and_new_types_are_refused(encoder):
+def test_unannotated_tokens_teach_nothing_and_new_types_are_added(encoder):
     nlp = train(build(encoder), 0)
     doc = nlp.make_doc("Ada met Bo")
     assert nlp.update(examples_of(nlp, [doc]))["ner_rbert"] == 0
     doc.ents = [Span(doc, 0, 1, "NEW")]
-    with pytest.raises(RbertError, match="'NEW'"):
-        nlp.update(examples_of(nlp, [doc]))
+    assert nlp.update(examples_of(nlp, [doc]))["ner_rbert"] > 0
+    assert "NEW" in nlp.get_pipe("ner_rbert").labels
     with pytest.raises(RbertError, match="no entities to learn from"):
         train(build(encoder), 0, [nlp.make_doc("Ada")])
 

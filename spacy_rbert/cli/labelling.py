@@ -36,10 +36,12 @@ def print_labelled(labelled: Labelled) -> None:
         say("Only annotations can teach those. Check their sentences, types or rows.")
     if labelled.kept:
         say(f"Labels that are kept from the earlier pipeline: {', '.join(sorted(labelled.kept))}")
-    if labelled.last_layer_only:
-        say("The data shows too few of those, so only the model's last layer is trained.")
+    if labelled.only_labels is not None:
+        say(
+            "The texts have too few relations with those, so only the model's last layer is trained."
+        )
     if labelled.rehearsed:
-        say(f"Documents of its corpus that are trained on again: {labelled.rehearsed}")
+        say(f"Other documents that are trained on, to keep them: {labelled.rehearsed}")
     if labelled.repeats > 1:
         say(f"Each annotated document is in the training set {labelled.repeats} times.")
 

@@ -271,14 +271,14 @@ class RelationExtractor(StoredPipe):
         labels: dict[str, Any] | None = None,
         start: str | None = None,
         keep_labels: bool = True,
-        last_layer_only: bool = False,
+        only_labels: list[str] | None = None,
     ) -> None:
         """Learn the labels and entity types from the examples, and load the encoder.
 
         start: The folder of a trained component with the same model, to take the weights from.
         keep_labels: Whether that one's labels stay even if the examples never use them.
-        last_layer_only: Whether to train only that layer's weights for the examples' labels, so
-            that the other labels cannot be unlearned.
+        only_labels: If given, nothing is trained but the last layer's weights for these labels,
+            so that the others cannot be unlearned.
         """
         if nlp is not None:
             refuse_lossy_readers(nlp)
@@ -288,7 +288,7 @@ class RelationExtractor(StoredPipe):
             kept = self.from_disk(start, exclude=["model"]).scheme
         self._use_scheme(LabelScheme())
         if labels:
-            self._use_scheme(kept | (new := LabelScheme.from_dict(labels)))
+            self._use_scheme(kept | LabelScheme.from_dict(labels))
         else:
             self._use_scheme(replace(kept, entity_types=()))
             survey = self.survey(example.reference for example in get_examples())
@@ -300,9 +300,9 @@ class RelationExtractor(StoredPipe):
         if start:
             scheme = self.scheme
             self.from_disk(start)._relabel(scheme)
-            if last_layer_only:
-                classes = enumerate(scheme.classes)
-                shim_of(self.model).only_classes = [i for i, x in classes if x and x in new.classes]
+            if only_labels is not None:
+                own = [x for link, x in scheme.classes_with.items() if link.label in only_labels]
+                shim_of(self.model).only_classes = sorted(set().union(*own))
             return
         self.model.attrs["n_types"] = len(self.scheme.entity_types)
         self.model.set_dim("nO", len(self.scheme.classes), force=True)

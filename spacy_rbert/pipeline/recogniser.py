@@ -53,13 +53,13 @@ class Recogniser(StoredPipe):
         labels: list[str] | None = None,
         start: str | None = None,
         keep_labels: bool = True,
-        last_layer_only: bool = False,
+        only_new_types: bool = False,
     ) -> None:
         """Learn the entity types from the examples, and load the encoder.
 
         start: The folder of a trained component with the same model, to take the weights from.
         keep_labels: Whether that one's types stay even if the examples never use them.
-        last_layer_only: Whether a span model trains only that layer's weights for new types.
+        only_new_types: Whether a span model trains nothing but its last layer's weights for those.
         """
         validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         spans = (span for eg in get_examples() for span in gold_entities(eg.reference))
@@ -72,7 +72,7 @@ class Recogniser(StoredPipe):
         if start:
             old = self.labels
             self._relabel(sorted(found), by_kind=not keep_labels)
-            if last_layer_only and scores_spans(self.model):
+            if only_new_types and scores_spans(self.model):
                 types = enumerate(self.labels, 1)
                 shim_of(self.model).only_classes = [i for i, name in types if name not in old]
         else:

@@ -2,16 +2,17 @@
 
 import random
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from spacy.tokens import Doc, Span
 
 from ..doc.entities import entity_spans, has_all_entities, offsets, set_entities
-from ..doc.provenance import set_coverage
+from ..doc.provenance import set_coverage, set_labeller
 from ..doc.relation import Relation, get_rels, set_rels
 from ..doc.sentences import count_sentences
 from ..io.formats.corpus import read_annotated
+from ..io.texts.sources import Source, read_texts
 from ..pipeline.loading import find_extractor, load_pipeline
 from ..pipeline.recogniser import Recogniser
 from ..training.objectives import LIKELY
@@ -65,21 +66,23 @@ class Keeper:
             taken = {_pair(x) for x in rels if x.label not in labels and x.score > LIKELY}
             set_rels(doc, [x for x in rels if x.label in labels and _pair(x) not in taken], labels)
 
-    def withdraw_if_few(self, docs: Sequence[Doc], labels: Collection[str]) -> bool:
-        """Take the pipeline's relations back if they are too few to keep their labels alive."""
-        found = Counter(rel.label for doc in docs for rel in get_rels(doc) if rel.score > LIKELY)
-        if all(found[label] >= ENOUGH_TO_KEEP for label in labels):
-            return False
-        for doc in docs:
-            set_rels(doc, [], labels)
-            set_coverage(doc, dict.fromkeys(labels, 0))
-        return True
+    def earlier(self, corpus: Path) -> list[Doc]:
+        return read_annotated(corpus, self._nlp.vocab)
+
+    def stand_in(self, texts: Path) -> list[Doc]:
+        """Give the pipeline's own results on some texts, where it finds a pair."""
+        items = read_texts(texts, Source("text", None, None))
+        docs = self._nlp.pipe(item.text for item in items)
+        with_pairs = [doc for doc in docs if self._extractor.candidates(doc).pairs]
+        for doc in with_pairs:
+            set_labeller(doc, "the teacher")
+        return with_pairs
 
     def rehearsal(
-        self, corpus: Path, new: Sequence[Doc], held: HeldOut, labels: Collection[str]
+        self, earlier: Iterable[Doc], new: Sequence[Doc], held: HeldOut, labels: Collection[str]
     ) -> list[Doc]:
-        """Choose Docs of the earlier corpus to train on again, beside the new ones."""
-        docs = [doc for doc in read_annotated(corpus, self._nlp.vocab) if doc not in held]
+        """Choose some of the earlier Docs to train on, beside the new ones."""
+        docs = [doc for doc in earlier if doc not in held]
         random.Random(0).shuffle(docs)
         room = max(EARLIER_SENTENCES, EARLIER_RATIO * sum(map(count_sentences, new)))
         has_new_types = not self.types.issuperset(entity_types(new))
@@ -91,6 +94,12 @@ class Keeper:
             if has_new_types:  # Its other words may be entities of those.
                 set_entities(doc, entity_spans(doc, None), complete=False)
         return chosen
+
+
+def keeps_alive(docs: Iterable[Doc], labels: Iterable[str]) -> bool:
+    """Tell whether some Docs have enough relations of each label that training keeps it."""
+    found = Counter(rel.label for doc in docs for rel in get_rels(doc) if rel.score > LIKELY)
+    return all(found[label] >= ENOUGH_TO_KEEP for label in labels)
 
 
 def _pair(rel: Relation) -> frozenset[tuple[int, int]]:

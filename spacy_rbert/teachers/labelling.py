@@ -31,7 +31,7 @@ from ..io.texts.sources import Source, read_texts
 from ..progress import Progress
 from ..training.objectives import LIKELY
 from .entailment import EntailmentTeacher, claims
-from .keeping import Keeper
+from .keeping import Keeper, keeps_alive
 from .plan import Plan
 from .table import Found, TableTeacher
 from .teaching import HeldOut, Lesson, harden, teach
@@ -69,8 +69,8 @@ class Labelled:
     """The likely relations of each label that the entailment model or the table taught."""
     kept: set[str] = field(default_factory=set)
     rehearsed: int = 0
-    last_layer_only: bool = False
-    """Whether there is too little text of the kept labels to train the whole model safely."""
+    only_labels: set[str] | None = None
+    """The labels to learn, if there is too little text of the others to train the whole model."""
     repeats: int = 1
 
     def sample(self, label: str) -> list[Relation]:
@@ -127,17 +127,8 @@ class Labelling:
         labels = gold_labels | taught
         earlier = []
         if self.keeper:
-            result.kept = self.keeper.labels - labels
+            earlier = self._keep(self.keeper, self.annotated + texts, labels, held, result)
             labels |= result.kept
-            self.keeper.add_relations(self.annotated + texts, result.kept)
-            if self.plan.earlier:
-                earlier = self.keeper.rehearsal(
-                    self.plan.earlier, self.annotated + texts, held, labels
-                )
-            elif not self.plan.texts:
-                result.last_layer_only = self.keeper.withdraw_if_few(
-                    self.annotated + texts, result.kept
-                )
         for doc in filter(has_rels, texts):
             set_coverage(doc, dict.fromkeys(labels - taught - result.kept, 0))
             set_labeller(doc, "the table" if self.plan.facts and not self.asks else "the teacher")
@@ -146,6 +137,19 @@ class Labelling:
                 set_coverage(doc, dict.fromkeys(labels - gold_labels, 0))
         self._assemble(texts, earlier, result)
         return result
+
+    def _keep(
+        self, keeper: Keeper, docs: list[Doc], labels: set[str], held: HeldOut, result: Labelled
+    ) -> list[Doc]:
+        """See to it that the starting pipeline's other labels last. RETURNS: More Docs for that."""
+        plan, result.kept = self.plan, keeper.labels - labels
+        keeper.add_relations(docs, result.kept)
+        earlier = keeper.earlier(plan.earlier) if plan.earlier else []
+        earlier += keeper.stand_in(plan.stand_in) if plan.stand_in else []
+        earlier = keeper.rehearsal(earlier, docs, held, labels)
+        if not (plan.earlier or plan.texts or keeps_alive(docs + earlier, result.kept)):
+            result.only_labels = labels.copy()
+        return earlier
 
     def _choose(self, held: HeldOut, result: Labelled) -> list[Doc]:
         """Find the texts' entities until the budget is spent, and keep those worth labelling."""

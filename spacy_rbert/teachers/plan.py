@@ -26,6 +26,8 @@ class Plan(BaseModel):
     """A pipeline whose labels the new one must not unlearn."""
     earlier: Path | None = None
     """Some of the corpus that trained that pipeline."""
+    stand_in: Path | None = None
+    """General text for that pipeline to label, if its corpus was not found."""
 
     @classmethod
     def read(cls, entry: dict[str, Any], project: Path) -> Self:

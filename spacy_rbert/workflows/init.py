@@ -247,7 +247,10 @@ def _write_models(
     if earlier:
         write_corpus(earlier, assets / "earlier.spacy")
         project.plan["earlier"] = "assets/earlier.spacy"
-    if earlier or project.texts:
+    elif origin and keep_labels and origin.finds_entities and origin.nlp.lang == "en":
+        shutil.copyfile(TEMPLATE / "assets" / "starter" / "train_news.jsonl", assets / "news.jsonl")
+        project.plan["stand_in"] = "assets/news.jsonl"
+    if project.texts or {"earlier", "stand_in"} & set(project.plan):
         settings["max_epochs"] = TAUGHT_EPOCHS if project.texts else REHEARSAL_EPOCHS
     configs.mkdir()
     for name in [origin.size] if origin else CONFIGS:

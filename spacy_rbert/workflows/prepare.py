@@ -99,9 +99,8 @@ class Corpus:
             labelled = Labelling(self.plan, config.merge(self._changes), sets).run(answers)
             sets = labelled.sets
             config["components"]["relation_rbert"]["objective"] = SOFT_PAIRS
-            for start in config["initialize"]["components"].values():
-                if "start" in start:
-                    start.setdefault("last_layer_only", labelled.last_layer_only)
+            if labelled.only_labels is not None:
+                _protect(config["initialize"]["components"], labelled.only_labels)
         for split in SPLITS:
             write_corpus(sets[split], corpus_dir / f"{split}.spacy")
         if not self._entry.get("documents", True):
@@ -157,6 +156,13 @@ def prepare(
         with staged(config_output) as draft:
             prepared.config.to_disk(draft, interpolate=False)
     return prepared
+
+
+def _protect(starts: dict[str, Any], labels: set[str]) -> None:
+    """Have training change no more of a pipeline than some labels need, unless the config says."""
+    starts["relation_rbert"].setdefault("only_labels", as_setting(sorted(labels)))
+    if "ner" in starts:
+        starts["ner"].setdefault("only_new_types", True)
 
 
 def _labels(docs: Iterable[Doc]) -> set[str]:
