@@ -1,5 +1,6 @@
 """Giving a trained pipeline more to learn: `add_label`, `source=` and `init --from`."""
 
+import contextlib
 import shutil
 
 import numpy as np
@@ -19,6 +20,7 @@ from helpers import (
     with_entities,
     write_jsonl,
 )
+from spacy.training.initialize import init_nlp
 
 from spacy_rbert import RbertError, Relation, init
 
@@ -136,16 +138,19 @@ def test_with_no_text_for_the_old_labels_their_scores_stay_as_they_were(first, t
 
     before, after = (odds(model, "Di founded Kol .") for model in (spacy.load(pipeline), nlp))
     assert {key: after[key] for key in before} == pytest.approx(before, rel=0.3)
-    assert triples(nlp("Di rivals Kol .")) == [("Di", "RIVALS", "Kol")]
+    assert odds(nlp, "Di rivals Kol .")["RIVALS", "Di"] > 1
 
 
 def test_wholly_different_labels_replace_the_pipelines_own(first, tmp_path):
     records = sentences_of({"founded": "Made", "visited": None})
     for record in records:
-        record["ents"][0]["label"], record["ents"][1]["label"] = "Peop", "Firm"
+        record["ents"][0]["label"], record["ents"][1]["label"] = "Peop", "Company"
     nlp, printed = train_on(first / RUN, records, tmp_path)
+    with contextlib.chdir(tmp_path / "project"):
+        untrained = init_nlp(spacy.util.load_config("training/data/small/config.cfg"))
+    assert triples(untrained("Di founded Kol .")) == [("Di", "Made", "Kol")]  # Much like FOUNDED.
     assert nlp.get_pipe("relation_rbert").labels == ("Made",) and "in place of its own" in printed
-    assert nlp.get_pipe("ner").labels == ("Firm", "Peop")
+    assert nlp.get_pipe("ner").labels == ("Company", "Peop")
     assert triples(nlp("Di founded Kol .")) == [("Di", "Made", "Kol")]
 
 
@@ -153,10 +158,8 @@ def test_training_starts_from_the_pipelines_weights_and_keeps_its_other_componen
     data = write_jsonl(tmp_path / "new.jsonl", sentences_of({"rivals": "RIVALS"}))
     init(tmp_path / "project", data, start=model)
     run_commands(tmp_path / "project", "prepare")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path / "project")
-        config = spacy.util.load_config("training/data/small/config.cfg")
-        nlp = spacy.training.initialize.init_nlp(config)
+    with contextlib.chdir(tmp_path / "project"):
+        nlp = init_nlp(spacy.util.load_config("training/data/small/config.cfg"))
     assert nlp.pipe_names == ["entity_ruler", "relation_rbert"]
     assert results(nlp) == results(spacy.load(model))
 

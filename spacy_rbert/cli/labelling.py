@@ -37,9 +37,7 @@ def print_labelled(labelled: Labelled) -> None:
     if labelled.kept:
         say(f"Labels that are kept from the earlier pipeline: {', '.join(sorted(labelled.kept))}")
     if labelled.only_labels is not None:
-        say(
-            "The texts have too few relations with those, so only the model's last layer is trained."
-        )
+        say("The texts have too few of those, so only the model's last layer is trained.")
     if labelled.rehearsed:
         say(f"Other documents that are trained on, to keep them: {labelled.rehearsed}")
     if labelled.repeats > 1:

@@ -1,6 +1,6 @@
 """The PyTorch module that both runtimes run: marks, transformer layers, reducer and scorer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from .deberta import skip_unused_distances
 from .heads import Head
+from .inputs.pieces import Floats
 
 EMBEDDING_MARK_SIZE = 0.36
 """A new mark's size beside a word embedding's. Training hardly changes it, and one encoder's
@@ -16,6 +17,8 @@ STATE_MARK_SIZE = 0.15
 """The standard deviation of a new mark that is added to states."""
 NEW_CLASS_MARGIN = -3.0
 """A class that is added to a trained model has the logit of "none" plus this, until it learns."""
+BLEND_MARGIN = 1.0
+"""A blend of classes gets this too, since it scores lower than the best of them."""
 
 
 class Network(nn.Module):
@@ -41,8 +44,13 @@ class Network(nn.Module):
         self.scorer = head.scorer(self.reduce(torch.zeros(1, 1, width), sample).shape[1], n_out)
 
     @torch.no_grad()
-    def rearrange(self, classes: Sequence[int], features: Sequence[int]) -> None:
-        """Give a trained network other classes and marks. Each is a former index, or -1 if new."""
+    def rearrange(
+        self, classes: Sequence[int], features: Sequence[int], blends: Mapping[int, Floats]
+    ) -> None:
+        """Give a trained network other classes and marks. Each is a former index, or -1 if new.
+
+        blends: For some new classes, the share of each former one in their first weights.
+        """
         marks = self.marks.data
         self.marks = nn.Parameter(marks.new_empty(len(features), marks.shape[1]))
         self.draw_marks()
@@ -51,9 +59,13 @@ class Network(nn.Module):
                 self.marks[row] = marks[old]
         output = [module for module in self.scorer.modules() if isinstance(module, nn.Linear)][-1]
         rows = torch.tensor(classes, device=marks.device)
+        weight, bias = output.weight[rows.clamp(min=0)], output.bias[rows.clamp(min=0)]
+        bias += NEW_CLASS_MARGIN * (rows < 0)
+        for row, blend in blends.items():
+            shares = torch.from_numpy(blend).to(marks.device)
+            weight[row], bias[row] = shares @ output.weight, shares @ output.bias + BLEND_MARGIN
         output.out_features = len(classes)
-        output.weight = nn.Parameter(output.weight[rows.clamp(min=0)])
-        output.bias = nn.Parameter(output.bias[rows.clamp(min=0)] + NEW_CLASS_MARGIN * (rows < 0))
+        output.weight, output.bias = nn.Parameter(weight), nn.Parameter(bias)
 
     @torch.no_grad()
     def draw_marks(self) -> None:

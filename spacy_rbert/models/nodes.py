@@ -1,6 +1,6 @@
 """The Thinc layers that run our networks, alone or on the states of a `tok2vec` layer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -176,9 +176,14 @@ def shim_of(model: Model) -> NetworkShim:
     return shim
 
 
-def rearrange(model: Model, classes: Sequence[int], types: Sequence[int] = ()) -> None:
+def rearrange(
+    model: Model,
+    classes: Sequence[int],
+    types: Sequence[int] = (),
+    blends: Mapping[int, Floats] | None = None,
+) -> None:
     """Change a trained model's classes and entity types. Each is a former index, or -1 if new."""
-    shim_of(model).rearrange(classes, types, model.attrs["n_types"])
+    shim_of(model).rearrange(classes, types, model.attrs["n_types"], blends or {})
     model.attrs["n_types"] = len(types)
     model.set_dim("nO", len(classes), force=True)
 

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
@@ -123,10 +123,17 @@ class NetworkShim(Shim):
         self._state = State(pieces, in_width, n_features, n_out, runtime)
         return network
 
-    def rearrange(self, classes: Sequence[int], types: Sequence[int], n_old_types: int) -> None:
-        """Change a trained network's classes and entity types. Each is a former index, or -1."""
+    def rearrange(
+        self,
+        classes: Sequence[int],
+        types: Sequence[int],
+        n_old_types: int,
+        blends: Mapping[int, Floats],
+    ) -> None:
+        """Change a trained network's classes and entity types, as `Network.rearrange` says."""
         features = self.layout.features_for(types, n_old_types)
-        self.trainable.rearrange(classes, features)
+        self.trainable.network.rearrange(classes, features, blends)
+        self.trainable.forget_optimizer()
         self._state = replace(self.state, n_features=len(features), n_out=len(classes))
 
     def use_graph(self, graph: bytes) -> None:

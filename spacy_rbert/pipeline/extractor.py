@@ -5,7 +5,7 @@ import random
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate, compress, pairwise
+from itertools import accumulate, compress, islice, pairwise
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -20,13 +20,11 @@ from wasabi import msg
 from ..doc.candidates import Candidates, Pair, Suggester
 from ..doc.entities import entity_spans, has_entity_annotation
 from ..doc.fact import Fact, has_bare_facts
-from ..doc.names import same_kind
 from ..doc.relation import clear_rels, get_rels, has_rels, mark_symmetric, set_rels
 from ..doc.schema import Schema, Written
-from ..doc.stored import stored_labels
 from ..errors import RbertError, require
 from ..models.inputs.pieces import Floats
-from ..models.nodes import reads_tokens, rearrange, shim_of
+from ..models.nodes import reads_tokens
 from ..training.labels import LabelScheme
 from ..training.mistakes import guessed_entities
 from ..training.objectives import Objective, softmax
@@ -35,10 +33,12 @@ from ..training.scoring import RelationScorer, named_for_corpus, score_facts
 from ..training.survey import Survey
 from .explain import Explanation, explain_pairs
 from .recogniser import sample_docs
+from .relabelling import relabel, train_only, unseen_names
 from .storage import StoredPipe
 from .types import TypeRules
 
 SCORED_TOGETHER = 256
+BLENDED_FROM = 200
 TYPE_DROPOUT = 0.1
 """How often training hides an entity's type, so that the model can do without one it never saw."""
 
@@ -133,21 +133,16 @@ class RelationExtractor(StoredPipe):
             self._added_labels.add(label)
         return 1
 
-    def _relabel(self, scheme: LabelScheme) -> None:
-        """Give the trained model other classes and types. Those that it had keep their weights."""
-        old, new = self.scheme, self._usable(scheme)
-        classes = [old.classes.index(x) if x in old.classes else -1 for x in new.classes]
-        types = [same_kind(name, old.entity_types) for name in new.entity_types]
-        self.model.attrs["n_types"] = len(old.entity_types)
-        rearrange(self.model, classes, [old.type_numbers.get(x or "", 0) - 1 for x in types])
-        self._use_scheme(new)
+    def _relabel(self, scheme: LabelScheme, references: Sequence[Doc] = ()) -> None:
+        self.types.expect(scheme.entity_types)
+        relabel(self.model, self.scheme, self._usable(scheme), map(self.candidates, references))
+        self._use_scheme(scheme)
 
     def _add_new_labels(self, references: Sequence[Doc]) -> None:
         """Take on what training data brings that `initialize` did not see, as under `source=`."""
-        labels = set().union(*map(stored_labels, references)) - set(self.labels)
-        spans = (span for doc in references for span in entity_spans(doc, self.cfg["spans_key"]))
-        types = {self.cfg["entity_map"].get(span.label_, span.label_) for span in spans} - {""}
-        if labels or not types.issubset(self.scheme.entity_types):
+        cfg = self.cfg
+        types, labels = unseen_names(self.scheme, references, cfg["spans_key"], cfg["entity_map"])
+        if types or labels:
             self._relabel(self.scheme | LabelScheme.build(types, labels, self.symmetric, (), ()))
 
     def candidates(self, doc: Doc, spans: Sequence[Span] | None = None) -> Candidates:
@@ -299,10 +294,11 @@ class RelationExtractor(StoredPipe):
         self._reported_unannotated = True
         if start:
             scheme = self.scheme
-            self.from_disk(start)._relabel(scheme)
+            # A label that starts like a kept one would take that one's pairs.
+            alike = islice(get_examples(), 0 if keep_labels else BLENDED_FROM)
+            self.from_disk(start)._relabel(scheme, [example.reference for example in alike])
             if only_labels is not None:
-                own = [x for link, x in scheme.classes_with.items() if link.label in only_labels]
-                shim_of(self.model).only_classes = sorted(set().union(*own))
+                train_only(self.model, scheme, only_labels)
             return
         self.model.attrs["n_types"] = len(self.scheme.entity_types)
         self.model.set_dim("nO", len(self.scheme.classes), force=True)

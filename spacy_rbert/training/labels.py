@@ -116,12 +116,14 @@ class LabelScheme:
 
     @cached_property
     def mirrored(self) -> list[int]:
-        """For each class, the one that says the same of the two entities in the other order."""
+        """For each class, the one that says the same of the two entities in the other order. A
+        combination that training never saw in that order stands for itself."""
 
         def turn(link: Link) -> Link:
             return link if link.label in self.symmetric else Link(link.label, not link.reverse)
 
-        return [self.classes.index(frozenset(map(turn, links))) for links in self.classes]
+        numbers = {links: number for number, links in enumerate(self.classes)}
+        return [numbers.get(frozenset(map(turn, links)), own) for links, own in numbers.items()]
 
     def allowed(self, schema: Schema, first: str, second: str) -> NDArray[np.bool_]:
         """Flag the classes that a schema allows between two entity types, in text order."""

@@ -1,6 +1,6 @@
 """Running and training a network in PyTorch, on the device that Thinc uses."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -83,8 +83,8 @@ class TorchRuntime(PyTorchShim):
 
         return [(rows, output.detach().cpu().numpy()) for rows, output in outputs], backprop
 
-    def rearrange(self, classes: Sequence[int], features: Sequence[int]) -> None:
-        self.network.rearrange(classes, features)
+    def forget_optimizer(self) -> None:
+        """Drop its state, which no longer fits when the network's shape has changed."""
         self._stepper = None
 
     def _choose_attention(self) -> None:
