@@ -20,6 +20,8 @@ from spacy.tokens import DocBin
 
 from spacy_rbert import optimize
 
+SLOW_FIXTURES = {"joint", "teacher", "trained"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -28,6 +30,12 @@ def pytest_configure():
     # The test processes inherit this. With more threads than cores, PyTorch is many times slower.
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

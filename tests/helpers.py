@@ -236,9 +236,10 @@ def quicken(project, encoder, steps=100):
     config.to_disk(project / "configs" / "small.cfg", interpolate=False)
 
 
-def run_commands(project, *names):
+def run_commands(project, *names, **variables):
     """Run some of a project's commands in this process, and return what they print."""
-    commands = {command["name"]: command for command in load_project_config(project)["commands"]}
+    config = load_project_config(project, overrides={f"vars.{k}": x for k, x in variables.items()})
+    commands = {command["name"]: command for command in config["commands"]}
     lines = [line for name in names for line in commands[name]["script"]]
     with contextlib.chdir(project):
         return "".join(cli(*shlex.split(line)[3:]) for line in lines)

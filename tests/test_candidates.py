@@ -59,6 +59,7 @@ def test_a_custom_suggester_is_checked():
 
 @needs_data
 @pytest.mark.parametrize("name", ["semeval2010/TEST_FILE_FULL.TXT", "conll04", "scierc"])
+@pytest.mark.slow
 def test_the_defaults_reach_98_percent_of_each_benchmark(name):
     pipe = spacy.blank("en").add_pipe("relation_rbert")
     reached = []

@@ -59,6 +59,7 @@ def test_a_result_does_not_depend_on_its_batch_or_on_threads(any_nlp):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.slow
 def test_a_new_process_loads_offline_and_runs_several_workers(
     saved, joint, method, tmp_path, monkeypatch
 ):

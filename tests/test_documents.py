@@ -243,6 +243,7 @@ def test_a_model_of_facts_cannot_teach(trained, tmp_path):
 
 
 @pytest.mark.parametrize("config", ["small", "base"])
+@pytest.mark.slow
 def test_a_corpus_of_facts_trains_with_no_edits(encoder, tmp_path, config):
     lines = [
         f"{n}|t|Drug causes pain.\n{n}|a|{' '.join(x * size for size in range(2, 12))}.\n"

@@ -32,6 +32,7 @@ def all_docs(project):
     return read_annotated(project / "corpus" / "data", spacy.blank("en").vocab)
 
 
+@pytest.mark.slow
 def test_a_table_that_is_incomplete_and_inexact_teaches_the_wording(start):
     employed = random.Random(0).sample(PAIRS, 20)
     listed = employed[:10]

@@ -11,6 +11,8 @@ from spacy_rbert import progress
 from spacy_rbert.workflows import loop
 from spacy_rbert.workflows.fit import compare_checkpoints
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def fit(encoder, corpus, tmp_path):

@@ -15,6 +15,7 @@ from spacy.tokens import DocBin
 
 from spacy_rbert import optimize, read_annotations
 
+pytestmark = pytest.mark.slow
 PIPELINES = "per_pair", "per_pair_int8", "single_pass", "single_pass_int8"
 
 

@@ -82,6 +82,7 @@ def test_an_interval_is_wide_for_few_documents_and_covers_the_truth():
     assert high - low > 0.3
 
 
+@pytest.mark.slow
 def test_cross_validation_scores_each_text_once_with_a_model_that_never_saw_it(encoder, tmp_path):
     records = sentences_of({"works for": "WORKS_FOR", "visited": None})
     odd = sentences_of({"rivals": "RIVALS"})[0]  # No other fold has this label.

@@ -18,6 +18,8 @@ from helpers import CORPUS
 
 from spacy_rbert import RbertError, extract
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def job(saved, tmp_path):

@@ -28,6 +28,7 @@ from spacy_rbert import RbertError, Relation, optimize
 from spacy_rbert.models.deberta import skip_unused_distances
 from spacy_rbert.training.objectives import GoldPairs
 
+pytestmark = pytest.mark.slow
 EXPECTED = [sorted(rels) for rels in CORPUS.values()]
 
 

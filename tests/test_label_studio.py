@@ -47,6 +47,7 @@ def server(tmp_path):
             process.kill()
 
 
+@pytest.mark.slow
 def test_tasks_are_imported_submitted_exported_and_converted(server, model, tmp_path):
     texts = [
         "😀 👩‍🔬 Ada works for Acme .",

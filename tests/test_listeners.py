@@ -7,6 +7,7 @@ from thinc.api import fix_random_seed
 
 from spacy_rbert import RbertError
 
+pytestmark = pytest.mark.slow
 WIDTH = 32
 EXPECTED = [sorted(rels) for rels in CORPUS.values()]
 

@@ -15,6 +15,8 @@ from weasel.util import split_command
 from spacy_rbert import RbertError, optimize
 from spacy_rbert.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_first_step_runs_as_weasel_splits_it_on_windows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -6,6 +6,8 @@ from helpers import CORPUS, build, cli, gold_docs, save_encoder, scores_of, trai
 
 from spacy_rbert import RbertError, optimize
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", ["per_pair", "single_pass"])
 def test_int8_scores_stay_close_and_are_the_same_in_any_batch(saved, name):

@@ -28,6 +28,7 @@ from spacy_rbert import RbertError, Relation, convert, init, read_annotations
 from spacy_rbert.io.formats.corpus import write_corpus
 from spacy_rbert.workflows.prepare import prepare
 
+pytestmark = pytest.mark.slow
 SMALL = "sentence-transformers/all-MiniLM-L12-v2"
 STARTER = ROOT / "assets" / "starter"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -80,9 +81,9 @@ def test_the_train_workflow_gives_a_pipeline_for_raw_text(project):
     ("workflow", "metrics"),
     [("distill", "small/distilled-metrics.json"), ("adapt", "small-adapted/metrics.json")],
 )
-def test_the_teaching_workflows_score_their_result(project, installed, workflow, metrics):
-    command = "project", "run", workflow, ".", "--vars.texts", "articles"
-    python("-m", "spacy", *command, cwd=project, env=installed)
+def test_the_teaching_workflows_score_their_result(project, workflow, metrics):
+    names = yaml.safe_load((project / "project.yml").read_text())["workflows"][workflow]
+    run_commands(project, *(x for x in names if x not in ("prepare", "fit")), texts="articles")
     assert json.loads((project / "training" / "starter" / metrics).read_text())["ents_f"] > 0.1
 
 

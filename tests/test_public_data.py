@@ -8,7 +8,7 @@ from helpers import DATA, needs_data
 
 from spacy_rbert import RbertError, init, read_annotations
 
-pytestmark = needs_data
+pytestmark = [needs_data, pytest.mark.slow]
 
 
 def matches(pattern, files):

@@ -187,6 +187,7 @@ def paths(encoder, corpus):
 
 @pytest.mark.parametrize("name", ["small", "base", "paper"])
 @pytest.mark.parametrize("command", ["config", "data", "model"])
+@pytest.mark.slow
 def test_spacys_debug_commands_run_on_our_configs(name, command, encoder, corpus):
     config = ROOT / "configs" / f"{name}.cfg"
     overrides = [f"--{key}={value}" for key, value in paths(encoder, corpus).items()]

@@ -28,6 +28,8 @@ from spacy.tokens import DocBin
 
 from spacy_rbert import RbertError, Relation, adapt, distill
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def student(encoder, tmp_path):

@@ -24,6 +24,7 @@ from spacy.training.initialize import init_nlp
 
 from spacy_rbert import RbertError, Relation, init
 
+pytestmark = pytest.mark.slow
 RUN = "training/data/small/model-best"
 
 
