@@ -46,11 +46,12 @@ def test_suggest_writes_the_doubtful_unlabelled_texts_once(model, corpus, tmp_pa
     texts = [*CORPUS, "No names here .", *known, doubtful, doubtful.upper(), doubtful + " ."]
     (tmp_path / "texts.txt").write_text("\n".join(texts))
     output = tmp_path / "tasks.json"
-    options = "--input-format", "lines", "--labelled", corpus, "--limit", 3, "--output", output
+    options = "--input-format", "lines", "--labelled", corpus, "--limit", 4, "--output", output
     printed = cli("suggest", model, tmp_path / "texts.txt", "--to", "labelstudio", *options)
     assert f"of which {len(CORPUS)} are labelled" in printed
     first, *others = read_annotations(output)[0]
-    assert first.text.startswith(doubtful) and {doc.text for doc in others} == set(known)
+    assert first.text.startswith(doubtful)
+    assert {doc.text for doc in others} == {*known, "No names here ."}
     assert triples(first) == triples(spacy.load(model)(first.text))
     view = ElementTree.parse(tmp_path / "tasks.xml")
     assert {tag.get("value") for tag in view.iter("Label")} == {"GPE", "ORG", "PERSON"}

@@ -1,19 +1,19 @@
 """Choosing the texts that are most worth labelling, and writing them for an annotation tool."""
 
 import heapq
+import math
+import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from ..doc.provenance import labeller
 from ..doc.relation import has_rels
-from ..doc.sentences import count_sentences
 from ..errors import require
 from ..files import write_text
 from ..io.formats.convert import read_annotations
@@ -25,8 +25,10 @@ from ..io.texts.sources import Inputs, Item, Source, read_texts
 from ..pipeline.extractor import Prediction
 from ..pipeline.loading import own_corpus
 
+LEAST_DOUBT = 1e-3
+"""That about a text with no pair. The recogniser may have missed one."""
 SHORTLIST = 10
-"""How many times the limit of the most doubtful texts are kept, to choose varied ones from."""
+"""How many times the limit is kept, so that enough are left without near-duplicates."""
 
 
 @dataclass
@@ -55,7 +57,7 @@ def suggest(
     gpu_id: int = -1,
     overwrite: bool = False,
 ) -> Suggested:
-    """Write the texts that a pipeline is least sure of. docs/improving.md has the arguments."""
+    """Write texts that a pipeline is unsure of. docs/improving.md has the arguments."""
     require(to in TOOLS, f"Set --to to one of {', '.join(TOOLS)}.")
     require(limit > 0, "Set --limit to 1 or more.")
     output, result = Path(output), Suggested()
@@ -96,8 +98,12 @@ def _own_annotations(nlp: Language) -> list[Doc]:
 def _judge(
     annotator: Annotator, items: Iterable[Item], labelled: set[str], result: Suggested
 ) -> Iterator[tuple[float, Task]]:
-    """Yield each unlabelled text with the pipeline's relations, after its doubt about them."""
-    extractor, seen = annotator.extractor, set()
+    """Yield each unlabelled text with the pipeline's relations, after its priority.
+
+    The highest priorities are a sample in which a text's chance follows the pipeline's doubt. The
+    most doubtful texts alone would be odd, and much alike.
+    """
+    extractor, seen, rng = annotator.extractor, set(), random.Random(0)
     for batch in minibatch(items, BATCH):
         new = []
         for item, doc in zip(batch, annotator.docs(batch), strict=True):
@@ -111,12 +117,13 @@ def _judge(
         predictions = extractor.predict(docs)
         extractor.set_annotations(docs, predictions)
         for (item, doc), prediction in zip(new, predictions, strict=True):
-            yield doubt(doc, prediction), Task.of(doc, str(item.id), annotator.spans_key)
+            priority = math.log(rng.random() or 1) / _doubt(prediction)
+            yield priority, Task.of(doc, str(item.id), annotator.spans_key)
 
 
-def doubt(doc: Doc, prediction: Prediction) -> float:
-    """Give the number of pairs that the model expects to have wrong, for each sentence to read."""
-    return float(np.sum(1 - prediction.probs.max(axis=1))) / max(1, count_sentences(doc))
+def _doubt(prediction: Prediction) -> float:
+    """Give the chance that the model is wrong about the pair that it is least sure of."""
+    return float((1 - prediction.probs.max(axis=1)).max(initial=LEAST_DOUBT))
 
 
 def _varied(ranked: Sequence[Task], limit: int) -> list[Task]:
