@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from spacy_rbert import RbertError, init
 from spacy_rbert.io.formats.corpus import read_annotated
 from spacy_rbert.models import entailment
+from spacy_rbert.teachers import labelling
 from spacy_rbert.teachers.texts import passages
 
 VOCAB = spacy.blank("en").vocab
@@ -124,6 +125,16 @@ def test_gold_labels_win_and_choose_the_checkpoint(start, tmp_path):
     # The teacher knows no VISITED, so its texts must not teach that there is none.
     nlp = spacy.load(project / "training" / "data" / "small" / "model-best")
     assert triples(nlp("Di visited Kol .")) == [("Di", "VISITED", "Kol")]
+
+
+def test_enough_annotations_alone_teach_the_entities(start, hub_ner, tmp_path, monkeypatch):
+    monkeypatch.setattr(labelling, "ENOUGH_FOR_ENTITIES", 10)
+    gold = sentences_of()[:36]
+    project = start(data=write_jsonl(tmp_path / "gold.jsonl", gold), fields=["text"], ner=hub_ner)
+    run_commands(project, "prepare")
+    docs = {doc.text: doc for doc in prepared(project)}
+    assert {text for text, doc in docs.items() if doc.ents} < {x["text"] for x in gold}
+    assert likely(docs["Di founded Kol ."]) == {"FOUNDED"}
 
 
 def test_a_label_that_is_found_nowhere_is_reported(start):

@@ -16,7 +16,7 @@ from pathlib import Path
 from spacy.tokens import Doc
 from thinc.api import Config
 
-from ..doc.entities import entity_spans
+from ..doc.entities import entity_spans, has_all_entities
 from ..doc.fact import as_relation, get_facts
 from ..doc.provenance import set_coverage, set_labeller
 from ..doc.relation import Relation, has_rels, set_rels
@@ -34,7 +34,7 @@ from .entailment import EntailmentTeacher, claims
 from .keeping import Keeper, keeps_alive
 from .plan import Plan
 from .table import Found, TableTeacher
-from .teaching import HeldOut, Lesson, harden, teach
+from .teaching import HeldOut, Lesson, harden, only_as_arguments, teach
 from .texts import Texts, entity_types, passages
 
 SENTENCE_PASSAGE, DOCUMENT_PASSAGE = 120, 1200
@@ -43,6 +43,9 @@ GOLD_RATIO, MAX_REPEATS = 3, 8
 """Annotated Docs are repeated until there is a sentence of theirs for this many others."""
 AGREEMENT_SHARE = 0.05
 """With no annotations, the share of the labelled texts that is the dev set, and the test set."""
+ENOUGH_FOR_ENTITIES = 100
+"""With this many annotated sentences, the student learns entities from those alone. A pretrained
+recogniser ends names elsewhere than the annotators do, and would outvote them."""
 SAMPLED = 5
 
 USED = "Labelled"
@@ -237,6 +240,10 @@ class Labelling:
                 texts, sets[split] = hold_out(texts, share=AGREEMENT_SHARE)
                 for doc in sets[split]:
                     harden(doc)
+        complete = filter(has_all_entities, self.gold.get("train", ()))
+        if not self.texts.given and sum(map(count_sentences, complete)) >= ENOUGH_FOR_ENTITIES:
+            for doc in set(texts).difference(self.gold["train"]):
+                only_as_arguments(doc)
         result.main, result.rehearsed = self.annotated or texts, len(earlier)
         others, own = (sum(map(count_sentences, x)) for x in (texts + earlier, self.annotated))
         if own:
