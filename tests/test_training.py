@@ -21,7 +21,7 @@ from helpers import (
 )
 from spacy.tokens import DocBin, Span
 from spacy.training import Example
-from transformers import AutoModel
+from transformers import AutoModel, AutoTokenizer
 
 from spacy_rbert import RbertError, Relation
 
@@ -56,6 +56,15 @@ def test_a_missing_encoder_or_tokenizer_is_an_error(encoder, tmp_path):
     AutoModel.from_pretrained(encoder).save_pretrained(tmp_path)
     with pytest.raises(RbertError, match="no tokenizer files"):
         train(build(str(tmp_path)), 0)
+
+
+def test_an_encoder_may_lack_its_pooler_but_no_other_weights(encoder, tmp_path):
+    AutoTokenizer.from_pretrained(encoder).save_pretrained(tmp_path)
+    AutoModel.from_pretrained(encoder, add_pooling_layer=False).save_pretrained(tmp_path)
+    assert train(build(str(tmp_path)), 0).get_pipe("relation_rbert").labels
+    deeper = {"transformer_config": {"num_hidden_layers": 3}}
+    with pytest.raises(RbertError, match=r"lacks 16 weights, such as encoder\.layer\.2"):
+        train(build(str(tmp_path), model=deeper), 0)
 
 
 @pytest.mark.parametrize("architecture", [PER_PAIR, SINGLE_PASS])

@@ -19,9 +19,23 @@ from .inputs.pieces import WordPieces
 
 def fetch_encoder(name: str, transformer_config: dict[str, object] | None) -> HFObjects:
     """Load a pretrained encoder and its tokenizer, by Hub name or from a folder."""
-    with _explained(name):
+    with _explained(name), _no_load_report():
         config = {**(transformer_config or {}), "dtype": "float32"}
-        return huggingface_from_pretrained(name, {}, config)
+        return huggingface_from_pretrained(name, {}, config, model_cls=_WholeEncoder)
+
+
+class _WholeEncoder:
+    """Loads as `AutoModel` does, but does not fill missing weights with random ones."""
+
+    @staticmethod
+    def from_pretrained(name: str, config: Any) -> Any:
+        model, report = transformers.AutoModel.from_pretrained(
+            name, config=config, output_loading_info=True
+        )
+        missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+        if missing:  # The pooler is never used, and many checkpoints have none.
+            raise ValueError(f"It lacks {len(missing)} weights, such as {missing[0]}.")
+        return model
 
 
 def fetch_language_model(name: str) -> tuple[Any, Any, int, bool]:
