@@ -3,12 +3,13 @@
 import argparse
 import csv
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import spacy
 from projects import read
 from record import record
+from turns import timed
 
 from spacy_rbert.doc.relation import clear_rels
 from spacy_rbert.doc.schema import Schema
@@ -42,23 +43,16 @@ def main() -> None:
         teacher = EntailmentTeacher(DEFAULT_TEACHER, extractor, descriptions, Path(folder, "db"))
         student, some = spacy.load(args.student).get_pipe("relation_rbert"), lessons[: args.limit]
         list(student.pipe(doc.copy() for doc in docs))
-        started = time.perf_counter()
-        list(teacher.relations(some))
-        slow, started = time.perf_counter() - started, time.perf_counter()
-        for _ in range(10):
-            list(student.pipe(doc.copy() for doc, _ in some))
-        fast = (time.perf_counter() - started) / 10
+        slow = timed(lambda: list(teacher.relations(some)))
+        fast = timed(lambda: list(student.pipe(doc.copy() for doc, _ in some)), rounds=10)
         report(f"The teacher in {teacher.model.precision}", f"{len(some) / slow:.2f} sentences/s")
         report("Its student, with given entities", f"{len(some) / fast:.0f} sentences/s")
         for extra in 0, ROWS:
             others = ((f"Person {n}", "Work_For", f"Firm {n % 50_000}") for n in range(extra))
             with Path(folder, "facts.csv").open("w", newline="", encoding="utf-8") as file:
                 csv.writer(file).writerows([("head", "label", "tail"), *facts, *others])
-            started = time.perf_counter()
-            table = TableTeacher(Path(folder, "facts.csv"), Schema(), docs, ())
-            loading, started = time.perf_counter() - started, time.perf_counter()
-            table.match(lessons)
-            matching = time.perf_counter() - started
+            load = partial(TableTeacher, Path(folder, "facts.csv"), Schema(), docs, ())
+            loading, matching = timed(load), timed(partial(load().match, lessons))
             measured = f"{loading:.2f} s to load, {matching:.2f} s to match"
             report(f"A table of {len(facts) + extra:,} rows", measured)
 
