@@ -134,7 +134,7 @@ def test_distill_refuses_before_it_trains(model, corpus, student, tmp_path):
         distill(model, tmp_path / "out", config=student)
     with pytest.raises(RbertError, match="is the input"):
         distill(model, model, overwrite=True, **options)
-    with pytest.raises(RbertError, match=r"no masked-word head.* --variants 0"):
+    with pytest.raises(RbertError, match=r"no masked-word head.* --rewriter"):
         distill(model, tmp_path / "out", variants=1, **options)
     (tmp_path / "texts.jsonl").write_text('{"text": "Ada"}\n{"body": "Bo"}')
     with pytest.raises(RbertError, match=r"line 2: no text .* --text-field"):
@@ -187,9 +187,10 @@ def test_variants_from_a_teacher_with_no_recogniser_teach_no_entities(
     encoder, sentences, corpus, tmp_path, taught
 ):
     adapt(encoder, tmp_path / "adapted", sentences, epochs=0.1)
-    train(build(str(tmp_path / "adapted")), 1).to_disk(tmp_path / "teacher")
+    train(build(encoder), 1).to_disk(tmp_path / "teacher")  # Its own encoder could not write them.
+    options = {"train": corpus, "dev": corpus, "variants": 4, "rewriter": tmp_path / "adapted"}
     with pytest.raises(InterruptedError):
-        distill(tmp_path / "teacher", tmp_path / "out", train=corpus, dev=corpus, variants=4)
+        distill(tmp_path / "teacher", tmp_path / "out", **options)
     variants = taught[len(CORPUS) :]
     assert variants and all(doc._.rels for doc in variants)
     nlp = train(build_joint(encoder), 0)

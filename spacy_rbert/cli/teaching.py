@@ -29,6 +29,9 @@ def distill(
     variants: Annotated[
         int, Option(help="How many copies of each training text to add, with words changed.")
     ] = 0,
+    rewriter: Annotated[
+        str | None, Option(help="The encoder that changes those words. Default: the teacher's.")
+    ] = None,
     text_field: TextField = "text",
     input_format: InputFormat = None,
     seed: Seed = 0,
@@ -45,6 +48,7 @@ def distill(
         dev=dev,
         test=test,
         variants=variants,
+        rewriter=rewriter,
         text_field=text_field,
         input_format=input_format,
         seed=seed,

@@ -56,6 +56,7 @@ def distill(
     dev: str | Path | None = None,
     test: str | Path | None = None,
     variants: int = 0,
+    rewriter: str | Path | None = None,
     text_field: str = "text",
     input_format: str | None = None,
     seed: int = 0,
@@ -82,7 +83,9 @@ def distill(
     docs = read_annotated(train, nlp.vocab)
     result = Distilled(training_texts=len(docs))
     unlabelled = list(_usable(annotator.docs(items), extractor, held, result))
-    rewritten = list(_usable(_variants(annotator, docs, variants, seed), extractor, held, result))
+    rewriter = str(rewriter or shim_of(extractor.model).settings.name)
+    changed = _variants(annotator, docs, variants, rewriter, seed)
+    rewritten = list(_usable(changed, extractor, held, result))
     result.unlabelled_texts, result.variants = len(unlabelled), len(rewritten)
     fit_config(student, docs, docs + unlabelled + rewritten)
     if labeller(read_annotated(dev, nlp.vocab)):
@@ -92,7 +95,7 @@ def distill(
     student["paths"].update(train=train.as_posix(), dev=dev.as_posix())
     student["system"]["seed"] = seed
     labels = extractor.label_data
-    del annotator, nlp, extractor, unlabelled, rewritten  # Training has no use for their memory.
+    del annotator, nlp, extractor, unlabelled, changed, rewritten  # Training needs the memory.
     with staged(output) as draft:
         _train(student, docs, labels, draft, gpu_id)
     result.scores = compared(load_meta(output / "meta.json")["performance"])
@@ -114,11 +117,12 @@ def _student_config(path: str | Path | None, teacher: Language, name: str) -> Co
     return config
 
 
-def _variants(teacher: Annotator, docs: list[Doc], count: int, seed: int) -> Iterable[Doc]:
+def _variants(
+    teacher: Annotator, docs: list[Doc], count: int, rewriter: str, seed: int
+) -> Iterable[Doc]:
     if not count:
         return ()
-    rewriter = Rewriter(shim_of(teacher.extractor.model).settings.name, seed)
-    variants = rewriter.variants(docs, count, teacher.spans_key)
+    variants = Rewriter(rewriter, seed).variants(docs, count, teacher.spans_key)
     # New words make and unmake names, so the old entities would mislead the student's recogniser.
     if not teacher.finds_entities:
         return map(only_as_arguments, variants)

@@ -42,8 +42,8 @@ class Rewriter:
         self._model, self._tokenizer, self._limit, trained = fetch_language_model(name)
         require(
             trained,
-            f"The encoder {name!r} has no masked-word head, so it cannot write variants. Train "
-            "the teacher with configs/base.cfg, or set --variants 0.",
+            f"The encoder {name!r} has no masked-word head, so it cannot write variants. Name one "
+            "that has, such as --rewriter FacebookAI/roberta-base, or set --variants 0.",
         )
         self._model.to(get_torch_default_device()).eval()
         self._rng = np.random.default_rng(seed)
