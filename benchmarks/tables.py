@@ -35,6 +35,14 @@ BASELINES = {
 }
 PUBLISHED = {"r-bert": 89.25, "no-ent": 87.99, "no-sep": 87.98, "no-sep-no-ent": 81.09}
 """The scores of Wu and He (2019)."""
+PAPER_CHOICES = {
+    "none": "None",
+    "end-token": "A final `[SEP]`",
+    "unmarked-mean": "An entity's mean without its markers",
+    "pooler": "The encoder's pooler on `[CLS]`",
+    "twice-the-epochs": "10 epochs",
+    "fp32": "No bfloat16",
+}
 RELATION_SCORES = {
     "End to end": "rel_e2e_tokens_micro_f",
     "From raw text": "rel_e2e_micro_f",
@@ -115,6 +123,13 @@ def semeval() -> Iterable[Result]:
         yield row(own, cells | {"Wu and He": PUBLISHED.get(config, "")}, {})
 
 
+def paper_choices() -> Iterable[Result]:
+    groups = grouped(read_results("paper_choices"), lambda run: (run["encoder"], run["choice"]))
+    for (encoder, choice), runs in groups.items():
+        cells = {"Change": PAPER_CHOICES[choice], "Encoder": f"`{encoder.split('/')[-1]}`"}
+        yield row(runs, cells | {"Dev, each seed": each(runs, "rel_macro_f", digits=2)}, {})
+
+
 def no_labels() -> Iterable[Result]:
     for run in read_results("no_labels"):
         table = run["table"] and f"{run['table']:.0%} of the facts"
@@ -182,6 +197,7 @@ TABLES: dict[str, Callable[[], Iterable[Result]]] = {
     "starter": starter,
     "facts": facts,
     "semeval": semeval,
+    "paper_choices": paper_choices,
     "no_labels": no_labels,
     "few_labels": few_labels,
     "new_label": new_label,
