@@ -134,7 +134,7 @@ def test_distill_refuses_before_it_trains(model, corpus, student, tmp_path):
         distill(model, tmp_path / "out", config=student)
     with pytest.raises(RbertError, match="is the input"):
         distill(model, model, overwrite=True, **options)
-    with pytest.raises(RbertError, match=r"no masked-word head.* --rewriter"):
+    with pytest.raises(RbertError, match=r"no masked-word head.* --rewriter .* --variants 0"):
         distill(model, tmp_path / "out", variants=1, **options)
     (tmp_path / "texts.jsonl").write_text('{"text": "Ada"}\n{"body": "Bo"}')
     with pytest.raises(RbertError, match=r"line 2: no text .* --text-field"):
