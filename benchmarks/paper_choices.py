@@ -8,6 +8,7 @@ import torch
 from projects import main_scores
 from record import record
 from spacy.util import load_config, registry
+from tables import PAPER_CHOICES
 from thinc.api import Config
 from torch import Tensor
 from transformers import AutoModel
@@ -15,9 +16,6 @@ from transformers import AutoModel
 from spacy_rbert import evaluate
 from spacy_rbert.models.heads import RBertReducer, Reducer
 from spacy_rbert.workflows.fit import fit
-
-AS_IT_IS = "none"
-CHOICES = AS_IT_IS, "end-token", "unmarked-mean", "pooler", "twice-the-epochs", "fp32"
 
 
 class UnmarkedMean(RBertReducer):
@@ -60,7 +58,7 @@ def change(config: Config, choice: str) -> None:
     elif choice == "twice-the-epochs":
         config["training"]["max_steps"] *= 2
         config["training"]["optimizer"]["learn_rate"]["steps"] *= 2
-    elif choice != AS_IT_IS:
+    elif choice != "none":
         del model["@architectures"], model["entity_vectors"]
         reducer = {"@layers": "benchmarks.Reducer.v1", "choice": choice, "encoder": model["name"]}
         component["model"] = {
@@ -75,7 +73,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("config", type=Path, help="What the project's `prepare` made of `paper`.")
     parser.add_argument("output", type=Path, help="A folder for the pipelines.")
-    parser.add_argument("--choices", nargs="+", choices=CHOICES, default=CHOICES)
+    parser.add_argument("--choices", nargs="+", choices=PAPER_CHOICES, default=list(PAPER_CHOICES))
     parser.add_argument("--encoder", default="google-bert/bert-base-uncased")
     parser.add_argument("--rate", type=float, default=2e-5)
     parser.add_argument("--seed", type=int, default=0)

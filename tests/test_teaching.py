@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import sys
 from functools import partial
 
@@ -203,6 +204,14 @@ def test_adapt_reads_all_of_a_long_text_and_measures_on_the_same_masks(
     result = adapt(encoder, tmp_path / "out", sentences, epochs=0.1, rate=1e-12)
     assert result.training_pieces + result.held_out_pieces > len(sentences.read_text().split())
     assert result.loss_after == pytest.approx(result.loss_before, abs=1e-5)
+
+
+def test_adapt_refuses_an_encoder_that_lacks_weights(encoder, sentences, tmp_path):
+    deeper = shutil.copytree(encoder, tmp_path / "deeper")
+    transformers.AutoConfig.from_pretrained(encoder, num_hidden_layers=3).save_pretrained(deeper)
+    with pytest.raises(RbertError, match=r"lacks 16 weights, such as encoder\.layer\.2"):
+        adapt(deeper, tmp_path / "out", sentences)
+    assert not (tmp_path / "out").exists()
 
 
 def test_adapt_refusals(encoder, sentences, tmp_path):

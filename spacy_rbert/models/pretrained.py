@@ -1,7 +1,7 @@
 """Fetching and saving a Hugging Face encoder, through spacy-transformers."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -32,10 +32,15 @@ class _WholeEncoder:
         model, report = transformers.AutoModel.from_pretrained(
             name, config=config, output_loading_info=True
         )
-        missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
-        if missing:  # The pooler is never used, and many checkpoints have none.
-            raise ValueError(f"It lacks {len(missing)} weights, such as {missing[0]}.")
+        _refuse_missing(report["missing_keys"])
         return model
+
+
+def _refuse_missing(keys: Iterable[str]) -> None:
+    """Refuse an encoder that lacks these weights. It may lack its pooler, which is never used."""
+    missing = sorted(key for key in keys if not key.startswith("pooler."))
+    if missing:
+        raise ValueError(f"It lacks {len(missing)} weights, such as {missing[0]}.")
 
 
 def fetch_language_model(name: str) -> tuple[Any, Any, int, bool]:
@@ -43,13 +48,15 @@ def fetch_language_model(name: str) -> tuple[Any, Any, int, bool]:
 
     RETURNS: The model, its tokenizer, its length limit, and whether that head is pretrained.
     """
-    with _explained(name):
+    with _explained(name), _no_load_report():
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         model, report = transformers.AutoModelForMaskedLM.from_pretrained(
             name, dtype="float32", output_loading_info=True
         )
+        missing, prefix = report["missing_keys"], f"{model.base_model_prefix}."
+        _refuse_missing(key.removeprefix(prefix) for key in missing if key.startswith(prefix))
     limit = WordPieces.of_encoder(name, tokenizer, model.base_model).max_length
-    return model, tokenizer, limit, not report["missing_keys"]
+    return model, tokenizer, limit, not missing
 
 
 def fetch_classifier(name: str, kind: Any, role: str) -> tuple[Any, Any]:
