@@ -1,4 +1,4 @@
-"""Listing a folder, and writing outputs whole or not at all."""
+"""Listing a folder, and writing outputs whole or not at all, one process at a time."""
 
 import os
 import tempfile
@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .errors import require
+from filelock import FileLock, Timeout
+
+from .errors import RbertError, require
 
 
 def files_in(source: Path) -> list[Path]:
@@ -45,6 +47,18 @@ def require_free(output: Path, overwrite: bool, marker: str, source: Path | None
         not output.exists() or (overwrite and (output / marker).is_file()),
         f"{output} exists. Name a new folder, or pass --overwrite to replace an earlier output.",
     )
+
+
+@contextmanager
+def locked(lock_file: Path, output: Path) -> Iterator[None]:
+    """Hold the lock on an output, or refuse at once if another process has it."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock_file).acquire(timeout=0)
+    except Timeout:
+        raise RbertError(f"Another run is writing {output}. Wait for it.") from None
+    with held:
+        yield
 
 
 @contextmanager

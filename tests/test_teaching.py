@@ -1,8 +1,10 @@
 """`distill` and `adapt`."""
 
 import json
+import os
 import random
 import shutil
+import subprocess
 import sys
 from functools import partial
 
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 import spacy
 import transformers
+from filelock import FileLock
 from helpers import (
     CORPUS,
     NO_DROPOUT,
@@ -28,6 +31,9 @@ from helpers import (
 from spacy.tokens import DocBin
 
 from spacy_rbert import RbertError, Relation, adapt, distill
+from spacy_rbert.doc.provenance import set_coverage
+from spacy_rbert.doc.relation import mark_symmetric
+from spacy_rbert.io.formats.corpus import corpus_bytes
 
 pytestmark = pytest.mark.slow
 
@@ -74,10 +80,59 @@ def test_a_student_learns_from_unlabelled_text_what_its_training_set_lacks(
     assert nlp.get_pipe("relation_rbert").symmetric == {"RIVAL"}
     taught, own = (np.concatenate(scores_of(model, docs)) for model in (teacher, nlp))
     np.testing.assert_allclose(own, taught, atol=0.5)
-    assert ".partial" not in (output / "config.cfg").read_text()
-    assert not list(tmp_path.glob(".partial*"))
+    assert ".unfinished" not in (output / "config.cfg").read_text()
+    assert not list(tmp_path.glob(".*"))
     printed = capsys.readouterr().out
-    assert "REL_MICRO_F" in printed and ".partial" not in printed
+    assert "REL_MICRO_F" in printed and ".unfinished" not in printed
+
+
+KILLED_AT_STEP_3 = """
+import os, sys
+import spacy
+from spacy_rbert.cli import app
+from spacy_rbert.workflows import loop
+
+loop.CHECKPOINT_SECONDS = loop.WORK_PER_SAVING = 0
+
+@spacy.registry.callbacks("test.Kill.v1")
+def build():
+    return lambda nlp, info: info["step"] == 3 and os.environ["KILL"] and os._exit(9)
+
+app(sys.argv[1:])
+"""
+
+
+def test_a_killed_distill_continues_in_a_new_process(encoder, corpus, student, tmp_path):
+    train(build(encoder), 0).to_disk(tmp_path / "teacher")  # Unsure, so a pair has many relations.
+    config = spacy.util.load_config(student)
+    config["training"].update(max_steps=5, before_update={"@callbacks": "test.Kill.v1"})
+    config.to_disk(student, interpolate=False)
+    output = tmp_path / "out"
+    command = [sys.executable, "-c", KILLED_AT_STEP_3, "distill", tmp_path / "teacher", output]
+    command += ["--config", student, "--train", corpus, "--dev", corpus]
+
+    def run(**variables):
+        return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+    assert run(KILL="yes", PYTHONHASHSEED="1").returncode == 9 and not output.exists()
+    assert "Continuing after step 2" in run(KILL="", PYTHONHASHSEED="2").stdout
+    assert spacy.load(output).get_pipe("relation_rbert").labels
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_corpus_has_the_same_bytes_in_any_order_of_its_labels():
+    def stored(labels):
+        doc = with_entities(spacy.blank("en"), "Ada works for Acme .")
+        set_coverage(doc, dict.fromkeys(labels, 0))
+        mark_symmetric(doc, labels)
+        return corpus_bytes([doc])
+
+    assert stored(["OWNS", "RIVAL"]) == stored(["RIVAL", "OWNS"])
+
+
+def test_two_runs_cannot_distill_into_one_folder(model, corpus, student, tmp_path):
+    with FileLock(tmp_path / ".out.unfinished/.lock"), pytest.raises(RbertError, match="Another"):
+        distill(model, tmp_path / "out", config=student, train=corpus, dev=corpus)
 
 
 def test_soft_targets_are_learned_as_probabilities(encoder):

@@ -18,7 +18,7 @@ def set_coverage(doc: Doc, shares: Mapping[str, float]) -> None:
     looked for the label, and such a pair teaches nothing about it.
     """
     marks: dict[Any, float] = {
-        ("._.", _COVERAGE + label, 0, 0): float(share) for label, share in shares.items()
+        ("._.", _COVERAGE + label, 0, 0): float(shares[label]) for label in sorted(shares)
     }
     doc.user_data.update(marks)
 

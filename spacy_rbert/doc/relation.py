@@ -140,7 +140,7 @@ def _check_fits(doc: Doc, text: str, rel: Mapping[str, Any]) -> None:
 
 def mark_symmetric(doc: Doc, labels: Iterable[str]) -> None:
     """Record on a Doc that these labels' direction has no meaning."""
-    flags: dict[Any, bool] = {("._.", _SYMMETRIC + label, 0, 0): True for label in labels}
+    flags: dict[Any, bool] = {("._.", _SYMMETRIC + label, 0, 0): True for label in sorted(labels)}
     doc.user_data.update(flags)
 
 

@@ -8,14 +8,14 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import srsly
-from filelock import FileLock, Timeout
 
-from ..errors import RbertError, require
+from ..errors import require
+from ..files import locked
 from .shards import Result, Shard
 
 _RESTART = "Restore it to continue, or pass --overwrite to start again."
@@ -34,18 +34,13 @@ class Journal:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / "lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise RbertError(f"Another job is writing {self.output}. Wait for it.") from None
-        try:
+        with ExitStack() as afterwards, locked(self.folder / "lock", self.output):
+            afterwards.callback(self._remove_if_empty)  # Windows cannot delete a lock that is held.
             yield
-        finally:
-            lock.release()
-            if not any((self.folder / name).exists() for name in ("0.shard", "summary")):
-                shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _remove_if_empty(self) -> None:
+        if not any((self.folder / name).exists() for name in ("0.shard", "summary")):
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def check_output(self) -> None:
         require(

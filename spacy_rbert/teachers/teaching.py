@@ -62,7 +62,7 @@ class PipelineTeacher:
             yield [
                 link.between(spans[first], spans[second], scheme.probability(row, link))
                 for (first, second), row in zip(pairs, probs, strict=True)
-                for link in {link for index in row.nonzero()[0] for link in scheme.classes[index]}
+                for link in sorted({link for i in row.nonzero()[0] for link in scheme.classes[i]})
             ]
 
 

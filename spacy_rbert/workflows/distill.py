@@ -1,6 +1,6 @@
 """Training a small pipeline on the probabilities that a trained one gives."""
 
-import tempfile
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ from thinc.api import Config
 
 from ..doc.provenance import labeller
 from ..errors import require
-from ..files import require_free, staged
+from ..files import locked, require_free, staged
 from ..io.formats.corpus import read_annotated, write_corpus
 from ..io.texts.annotator import Annotator, Setup
 from ..io.texts.sources import Inputs, Item, Source, read_texts
@@ -24,8 +24,8 @@ from ..pipeline.extractor import RelationExtractor
 from ..pipeline.loading import compared, corpus_path
 from ..teachers.teaching import HeldOut, PipelineTeacher, only_as_arguments, teach
 from .configs import SOFT_PAIRS, TEMPLATE, fit_config, name_as_agreement, read_config
-from .fit import BEST
 from .fit import train as train_pipeline
+from .loop import BEST
 from .variants import Rewriter
 
 GOLD_SHARE = 0.5
@@ -96,8 +96,12 @@ def distill(
     student["system"]["seed"] = seed
     labels = extractor.label_data
     del annotator, nlp, extractor, unlabelled, changed, rewritten  # Training needs the memory.
-    with staged(output) as draft:
-        _train(student, docs, labels, draft, gpu_id)
+    work = output.parent / f".{output.name}.unfinished"  # A stopped run continues from here.
+    with locked(work / ".lock", output):
+        _train(student, docs, labels, work, gpu_id)
+        with staged(output) as draft:
+            (work / BEST).rename(draft)
+    shutil.rmtree(work)
     result.scores = compared(load_meta(output / "meta.json")["performance"])
     return result
 
@@ -143,20 +147,19 @@ def _usable(
             yield doc
 
 
-def _train(config: Config, docs: list[Doc], labels: Any, output: Path, gpu_id: int) -> None:
-    """Run spaCy's training loop, with the teacher's classes, and keep the checkpoint to ship."""
-    with tempfile.TemporaryDirectory(dir=output.parent) as name:
-        folder, own = Path(name), config.copy()
-        write_corpus(docs, folder / "train.spacy")
-        docs.clear()
-        srsly.write_json(folder / "labels.json", labels)
-        reader = {"@readers": "spacy.read_labels.v1", "path": (folder / "labels.json").as_posix()}
-        own["paths"]["train"] = (folder / "train.spacy").as_posix()
-        initial = own.setdefault("initialize", {}).setdefault("components", {})
-        initial["relation_rbert"] = {"labels": reader}
-        train_pipeline(own, folder, gpu_id)
-        (folder / BEST).rename(output)
-    saved = load_config(output / "config.cfg")  # It must not name the files that are now gone.
+def _train(config: Config, docs: list[Doc], labels: Any, folder: Path, gpu_id: int) -> None:
+    """Train with the teacher's classes. The folder's `model-best` is then the student."""
+    own = config.copy()
+    write_corpus(docs, folder / "train.spacy")
+    docs.clear()
+    srsly.write_json(folder / "labels.json", labels)
+    reader = {"@readers": "spacy.read_labels.v1", "path": (folder / "labels.json").as_posix()}
+    own["paths"]["train"] = (folder / "train.spacy").as_posix()
+    initial = own.setdefault("initialize", {}).setdefault("components", {})
+    initial["relation_rbert"] = {"labels": reader}
+    train_pipeline(own, folder, gpu_id)
+
+    saved = load_config(folder / BEST / "config.cfg")  # It must not name the files above.
     saved["paths"]["train"] = config["paths"]["train"]
     del saved["initialize"]["components"]["relation_rbert"]
-    saved.to_disk(output / "config.cfg", interpolate=False)
+    saved.to_disk(folder / BEST / "config.cfg", interpolate=False)

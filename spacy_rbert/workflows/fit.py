@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from spacy.training.initialize import init_nlp
 from thinc.api import Config
 
-from ..errors import RbertError
+from ..files import locked
 from ..models.runtime.devices import use_gpu
 from ..training.scoring import count_gold, is_agreement, noise
 from .loop import BEST, LAST, Trainer
@@ -40,17 +39,14 @@ def fit(config: Config, output: Path, gpu_id: int = -1) -> Choice:
     """Train into `output`. Its earlier results stay until the new pipeline is whole, and then
     move together to `previous`. A run that was stopped continues from `unfinished`."""
     work = output / "unfinished"
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(output / ".lock", timeout=0):
-            choice = train(config, work, gpu_id)
-            _set_aside(output)
-            shutil.rmtree(output / LAST, ignore_errors=True)
-            for name in BEST, LAST:
-                os.replace(work / name, output / name)
-    except Timeout:
-        raise RbertError(f"Another run is training into {output}. Wait for it.") from None
-    shutil.rmtree(work)
+    with locked(output / ".lock", output):
+        work.mkdir(exist_ok=True)
+        choice = train(config, work, gpu_id)
+        _set_aside(output)
+        shutil.rmtree(output / LAST, ignore_errors=True)
+        for name in BEST, LAST:
+            os.replace(work / name, output / name)
+        shutil.rmtree(work)
     return choice
 
 
