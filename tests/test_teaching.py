@@ -80,10 +80,11 @@ def test_a_student_learns_from_unlabelled_text_what_its_training_set_lacks(
     assert nlp.get_pipe("relation_rbert").symmetric == {"RIVAL"}
     taught, own = (np.concatenate(scores_of(model, docs)) for model in (teacher, nlp))
     np.testing.assert_allclose(own, taught, atol=0.5)
-    assert ".unfinished" not in (output / "config.cfg").read_text()
     assert not list(tmp_path.glob(".*"))
     printed = capsys.readouterr().out
-    assert "REL_MICRO_F" in printed and ".unfinished" not in printed
+    assert "REL_MICRO_F" in printed
+    for folder in ".partial", ".unfinished":
+        assert folder not in printed + (output / "config.cfg").read_text()
 
 
 KILLED_AT_STEP_3 = """
