@@ -8,6 +8,9 @@ from matplotlib.axes import Axes
 from record import read_results
 from tables import BASELINES, ROOT, few_labels_way, select
 
+TIMED = {"r-bert": "no bfloat16, nine tenths", "base": "all 8,000"}
+"""Which run of each config was timed on SemEval."""
+
 
 def curves(axes: Axes) -> None:
     scores = defaultdict(lambda: defaultdict(list))
@@ -29,7 +32,7 @@ def tradeoff(axes: Axes) -> None:
     for run in select("inference", corpus="semeval2010"):
         name = run["system"].removesuffix("/model-int8")
         config, precision = ("r-bert", "fp32") if name in BASELINES else (name, "int8")
-        scored = select("accuracy", config=config, precision=precision, commit=run["commit"])[0]
+        scored = select("accuracy", config=config, precision=precision, changed=TIMED[config])[0]
         point = run["rate"], scored["rel_macro_f"]
         axes.plot(*point, "o", color="gray" if name in BASELINES else "tab:blue")
         axes.annotate(name, point, (0, 7), textcoords="offset points", ha="center")
