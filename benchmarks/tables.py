@@ -118,7 +118,8 @@ def semeval() -> Iterable[Result]:
     runs = [run for run in read_results("accuracy") if run["corpus"].startswith("semeval")]
     for (config, changed), own in grouped(runs, lambda x: (x["config"], x["changed"])).items():
         cells = {"Model": ", ".join(filter(None, [f"`{config}`", changed]))}
-        for precision, seeds in grouped(own, lambda run: run["precision"]).items():
+        for precision in "fp32", "int8":
+            seeds = [run for run in own if run["precision"] == precision]
             cells[f"Each seed, {precision}"] = each(seeds, "rel_macro_f", digits=2)
         yield row(own, cells | {"Wu and He": PUBLISHED.get(config, "")}, {})
 
